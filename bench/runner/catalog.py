@@ -1,0 +1,137 @@
+"""Who is measured, and on what."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Kind = Literal["server", "tasks"]
+KIB = 1024
+MIB = 1024 * KIB
+
+
+@dataclass(frozen=True)
+class Contender:
+    """Runs as bench-PROGRAM-KIND, with `options` after the row's arguments."""
+
+    name: str
+    program: str
+    kinds: tuple[Kind, ...]
+    options: tuple[str, ...] = ()
+    warm_up_seconds: float = 0.0
+
+
+CONTENDERS = (
+    Contender("loopyard", "loopyard", ("server", "tasks")),
+    Contender("loopyard-adaptive", "loopyard", ("server", "tasks"), ("--strategy", "adaptive")),
+    Contender("loopyard-io_uring", "loopyard", ("server",), ("--transport", "io_uring")),
+    Contender("loopyard-poll", "loopyard", ("server",), ("--transport", "poll")),
+    Contender("epoll", "epoll", ("server",)),
+    Contender("io_uring", "io_uring", ("server",)),
+    Contender("asio", "asio", ("server", "tasks")),
+    Contender("libuv", "libuv", ("server", "tasks")),
+    Contender("libevent", "libevent", ("server", "tasks")),
+    Contender("netty", "netty", ("server", "tasks"), warm_up_seconds=3.0),
+)
+
+
+def byte_size(size: int) -> str:
+    return next(f"{size // unit} {name}" for unit, name in ((MIB, "MiB"), (KIB, "KiB"), (1, "B")) if size % unit == 0)
+
+
+@dataclass(frozen=True)
+class SocketRow:
+    mode: Literal["echo", "frames", "udp", "churn", "idle"]
+    connections: int
+    size: int
+    frames: int = 1
+    unix: bool = False
+    client_sleeps: bool = False
+    without: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        frames = f"{self.frames}x" if self.mode == "frames" else ""
+        size = byte_size(self.size).replace(" ", "")
+        return f"{'unix-' * self.unix}{self.mode}-{self.connections}-{frames}{size}"
+
+    @property
+    def title(self) -> str:
+        mode = {"udp": "UDP echo", "churn": "Connect, echo and close"}.get(self.mode, self.mode.capitalize())
+        size = byte_size(self.size)
+        load = f"{self.frames} of {size} a write" if self.mode == "frames" else size
+        connections = f"{self.connections:,} connection{'s' * (self.connections > 1)}"
+        return f"{mode}{' over Unix sockets' * self.unix}, {connections}, {load}"
+
+
+@dataclass(frozen=True)
+class TaskRow:
+    name: str
+    what: str
+    case: str
+    count: int
+    producers: int = 1
+
+    @property
+    def title(self) -> str:
+        return f"{self.what}, {self.count:,} times"
+
+
+Row = SocketRow | TaskRow
+
+# The churn, UDP and Unix rows compare with the floor, Asio and libuv.
+FEWER_PEERS = ("io_uring", "libevent", "netty")
+
+SOCKET_ROWS = (
+    SocketRow("echo", 256, 64),
+    SocketRow("echo", 1, 64, client_sleeps=True),
+    SocketRow("echo", 16, 64 * KIB),
+    SocketRow("frames", 64, 32, frames=256),
+    SocketRow("frames", 64, 64, frames=32),
+    SocketRow("echo", 64, 64, unix=True, without=FEWER_PEERS),
+    SocketRow("frames", 64, 32, frames=256, unix=True, without=FEWER_PEERS),
+    SocketRow("udp", 64, 64, without=FEWER_PEERS),
+    SocketRow("churn", 16, 64, without=FEWER_PEERS),
+    # These two peers keep buffers for each connection because that is fastest, so their size would say nothing.
+    SocketRow("idle", 15_000, 64, without=("asio", "io_uring")),
+)
+
+TASK_ROWS = (
+    TaskRow("execute", "`execute` from another thread", "execute", 2_000_000),
+    TaskRow("repost", "`execute` on the loop, a task that reposts itself", "repost", 2_000_000),
+    TaskRow("timers-cancel", "Arm, then cancel, a timer of 1-60 s", "cancel", 1_000_000),
+    TaskRow("submit", "`submit().get()` round trip", "submit", 3_000),
+    *(TaskRow(f"producers-{n}", f"`execute` from {n} threads", "execute", 500_000, n) for n in (2, 4, 8)),
+    TaskRow("large-capture", "`execute` from another thread, 256 B captured", "large", 300_000),
+    TaskRow("timers-fire", "Arm a timer of 0-9 ms and let it fire", "fire", 300_000),
+    TaskRow("listener", "`submit` with a listener", "listener", 500_000),
+    TaskRow("next", "`next()` on a group of four", "next", 10_000_000),
+    TaskRow("await", "`co_await` of a posted step", "await", 1_000_000),
+)
+
+# Shapes that nobody tunes for, which show whether a path is fast only on the main rows.
+WIDE_ROWS: tuple[Row, ...] = (
+    *(SocketRow("echo", 8, size) for size in (1, 300, 1500, 5000, 100_000, MIB)),
+    SocketRow("echo", 1, 16 * MIB),
+    *(SocketRow("echo", connections, 200) for connections in (1, 3, 50, 1000, 15_000)),
+    SocketRow("frames", 1, 1, frames=5000),
+    SocketRow("frames", 500, 100),
+    SocketRow("frames", 20, 700, frames=7),
+    SocketRow("frames", 8, 20_000, frames=10),
+    SocketRow("frames", 1, 16 * MIB),
+    SocketRow("echo", 4, 300_000, unix=True, without=FEWER_PEERS),
+    SocketRow("udp", 1, 1, without=FEWER_PEERS),
+    SocketRow("udp", 32, 1200, without=FEWER_PEERS),
+    SocketRow("churn", 200, 3000, without=FEWER_PEERS),
+    SocketRow("idle", 2000, 20_000, without=("asio", "io_uring")),
+    *(replace(row, name=f"{row.name}-x10", count=10 * row.count) for row in TASK_ROWS),
+)
+
+MAIN_ROWS: tuple[Row, ...] = (*SOCKET_ROWS, *TASK_ROWS)
+SETS = {"main": MAIN_ROWS, "wide": WIDE_ROWS, "all": MAIN_ROWS + WIDE_ROWS}
+
+
+def kind_of(row: Row) -> Kind:
+    return "server" if isinstance(row, SocketRow) else "tasks"
+
+
+def enters(contender: Contender, row: Row) -> bool:
+    return kind_of(row) in contender.kinds and not (isinstance(row, SocketRow) and contender.name in row.without)

@@ -1,0 +1,99 @@
+// Boost.Asio at its fastest: no locks, a concrete executor, callbacks, and no shared ownership.
+
+#include <array>
+#include <memory>
+#include <utility>
+
+#include <boost/asio/basic_socket_acceptor.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/udp.hpp>
+#include <boost/asio/write.hpp>
+
+#include "servers/peer.hpp"
+
+namespace bench {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+using Executor = asio::io_context::executor_type;
+using Stream = asio::generic::stream_protocol;  // TCP or Unix.
+using Socket = asio::basic_stream_socket<Stream, Executor>;
+using Acceptor = asio::basic_socket_acceptor<Stream, Executor>;
+
+/// Owned by the handler of its one pending operation.
+struct Connection {
+  Connection(Socket accepted, bool is_framed) : socket(std::move(accepted)), framed(is_framed) {}
+
+  Socket socket;
+  bool framed;
+  FrameBatcher frames;
+  std::string output;
+  std::array<char, 65536> input;
+};
+
+void read(std::unique_ptr<Connection> owner);
+
+void reply(std::unique_ptr<Connection> owner, std::size_t received) {
+  Connection& connection = *owner;
+  std::string_view bytes(connection.input.data(), received);
+  if (connection.framed) bytes = connection.frames.reply_to(bytes, connection.output);
+  if (bytes.empty()) return read(std::move(owner));
+  const auto without_size_cap = [](error_code error, std::size_t) { return error ? 0 : SIZE_MAX; };
+  asio::async_write(connection.socket, asio::buffer(bytes.data(), bytes.size()), without_size_cap,
+                    [owner = std::move(owner)](error_code error, std::size_t) mutable {
+                      if (!error) read(std::move(owner));
+                    });
+}
+
+void read(std::unique_ptr<Connection> owner) {
+  Connection& connection = *owner;
+  connection.socket.async_read_some(asio::buffer(connection.input),
+                                    [owner = std::move(owner)](error_code error, std::size_t received) mutable {
+                                      if (!error) reply(std::move(owner), received);
+                                    });
+}
+
+void accept(Acceptor& acceptor, bool framed) {
+  acceptor.async_accept([&acceptor, framed](error_code error, Socket socket) {
+    if (!error) read(std::make_unique<Connection>(std::move(socket), framed));
+    accept(acceptor, framed);
+  });
+}
+
+class DatagramEcho {
+ public:
+  DatagramEcho(const Executor& executor, int fd) : socket_(executor, asio::ip::udp::v4(), fd) {}
+
+  void receive() {
+    socket_.async_receive_from(asio::buffer(bytes_), sender_, [this](error_code error, std::size_t size) {
+      if (!error) socket_.send_to(asio::buffer(bytes_, size), sender_, 0, error);
+      receive();
+    });
+  }
+
+ private:
+  asio::basic_datagram_socket<asio::ip::udp, Executor> socket_;
+  asio::ip::udp::endpoint sender_;
+  std::array<char, 65536> bytes_{};
+};
+
+void serve(const ServerArguments& arguments) {
+  asio::io_context context(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
+  const int fd = open_server_socket(arguments);
+  if (arguments.service == Service::udp) {
+    DatagramEcho echo(context.get_executor(), fd);
+    echo.receive();
+    context.run();
+  } else {
+    Acceptor acceptor(context.get_executor(), Stream(Address(arguments.address).data()->sa_family, 0), fd);
+    accept(acceptor, arguments.service == Service::frames);
+    context.run();
+  }
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
