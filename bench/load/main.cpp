@@ -3,6 +3,7 @@
 #include <ctime>
 #include <fstream>
 #include <string>
+#include <thread>
 
 #include "load/clients.hpp"
 
@@ -12,6 +13,8 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 double cpu_seconds(pid_t process) {
+  // A running thread's time is brought up to date only at each tick, so let the server go to sleep first.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
   clockid_t clock{};
   check_status(-clock_getcpuclockid(process, &clock), "the server's CPU clock");
   timespec time{};

@@ -59,7 +59,8 @@ class SocketRow:
         size = byte_size(self.size)
         load = f"{self.frames} of {size} a write" if self.mode == "frames" else size
         connections = f"{self.connections:,} connection{'s' * (self.connections > 1)}"
-        return f"{mode}{' over Unix sockets' * self.unix}, {connections}, {load}"
+        waiting = ", a client that sleeps while it waits" * self.client_sleeps
+        return f"{mode}{' over Unix sockets' * self.unix}, {connections}, {load}{waiting}"
 
 
 @dataclass(frozen=True)

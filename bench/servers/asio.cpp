@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
@@ -30,13 +31,15 @@ struct Connection {
   bool framed;
   FrameBatcher frames;
   std::string output;
-  std::array<char, 65536> input;
+  std::vector<char> input = std::vector<char>(2048);
+  bool filled = false;  // The last read filled `input`, so it grows.
 };
 
 void read(std::unique_ptr<Connection> owner);
 
 void reply(std::unique_ptr<Connection> owner, std::size_t received) {
   Connection& connection = *owner;
+  connection.filled = received == connection.input.size();
   std::string_view bytes(connection.input.data(), received);
   if (connection.framed) bytes = connection.frames.reply_to(bytes, connection.output);
   if (bytes.empty()) return read(std::move(owner));
@@ -49,6 +52,7 @@ void reply(std::unique_ptr<Connection> owner, std::size_t received) {
 
 void read(std::unique_ptr<Connection> owner) {
   Connection& connection = *owner;
+  if (connection.filled) connection.input.resize(std::min<std::size_t>(4 * connection.input.size(), 256 * 1024));
   connection.socket.async_read_some(asio::buffer(connection.input),
                                     [owner = std::move(owner)](error_code error, std::size_t received) mutable {
                                       if (!error) reply(std::move(owner), received);
