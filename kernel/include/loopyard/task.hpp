@@ -1,0 +1,129 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace loopyard {
+
+namespace detail {
+class Mailbox;
+
+/// True of a null function pointer, an empty `std::function` and an empty `Task`.
+template <class Callable>
+[[nodiscard]] bool is_empty_callable(const Callable& callable) noexcept {
+  if constexpr (std::is_pointer_v<Callable> || requires { callable.operator bool(); }) {
+    return !callable;
+  } else {
+    return false;
+  }
+}
+}  // namespace detail
+
+/// Owns any callable that takes nothing, move-only ones too. Up to `inline_bytes` of captures need no allocation.
+class Task {
+ public:
+  static constexpr std::size_t inline_bytes = 48;
+
+  Task() noexcept {}  // NOLINT(modernize-use-equals-default): `Task{}` would then zero the storage
+
+  template <class Callable, class Stored = std::decay_t<Callable>>
+    requires(!std::same_as<Stored, Task> && std::invocable<Stored&>)
+  Task(Callable&& callable) {
+    if (detail::is_empty_callable(callable)) return;
+    if constexpr (fits<Stored>) {
+      store<Stored>(std::forward<Callable>(callable));
+    } else {
+      store<Boxed<Stored>>(new Stored(std::forward<Callable>(callable)));
+    }
+  }
+
+  Task(Task&& other) noexcept { take(other); }
+  Task& operator=(Task&& other) noexcept {
+    if (this != &other) {
+      reset();
+      take(other);
+    }
+    return *this;
+  }
+  ~Task() { reset(); }
+
+  explicit operator bool() const noexcept { return tagged_ != 0; }
+  void operator()() { operations()->call(storage_); }
+
+ private:
+  friend class detail::Mailbox;
+
+  struct Operations {
+    void (*call)(void* self);
+    void (*relocate)(void* from, void* to) noexcept;
+    void (*destroy)(void* self) noexcept;  // null if there is nothing to do
+  };
+
+  template <class Stored>
+  static constexpr bool fits = sizeof(Stored) <= inline_bytes && alignof(Stored) <= alignof(void*) &&
+                               std::is_nothrow_move_constructible_v<Stored>;
+
+  template <class Stored>
+  struct Boxed {
+    explicit Boxed(Stored* owned) noexcept : callable(owned) {}
+    Boxed(Boxed&& other) noexcept : callable(std::exchange(other.callable, nullptr)) {}
+    ~Boxed() { delete callable; }
+    void operator()() const { static_cast<void>(std::invoke(*callable)); }
+
+    Stored* callable;
+  };
+
+  template <class Stored>
+  static constexpr Operations operations_of{
+      [](void* self) { static_cast<void>(std::invoke(*static_cast<Stored*>(self))); },
+      [](void* from, void* to) noexcept {
+        new (to) Stored(std::move(*static_cast<Stored*>(from)));
+        static_cast<Stored*>(from)->~Stored();
+      },
+      std::is_trivially_destructible_v<Stored> ? nullptr
+                                               : +[](void* self) noexcept { static_cast<Stored*>(self)->~Stored(); }};
+
+  template <class Stored, class Argument>
+  void store(Argument&& argument) {
+    new (storage_) Stored(std::forward<Argument>(argument));
+    tagged_ = reinterpret_cast<std::uintptr_t>(&operations_of<Stored>);
+  }
+
+  [[nodiscard]] const Operations* operations() const noexcept {
+    return reinterpret_cast<const Operations*>(tagged_ & ~essential_tag);
+  }
+
+  void take(Task& other) noexcept {
+    tagged_ = std::exchange(other.tagged_, 0);
+    if (tagged_ != 0) operations()->relocate(other.storage_, storage_);
+  }
+
+  void reset() noexcept {
+    if (tagged_ == 0) return;
+    const auto destroy = operations()->destroy;
+    tagged_ = 0;
+    if (destroy != nullptr) destroy(storage_);
+  }
+
+  /// Marks the engine's own tasks, which no bound refuses and `shutdown_now` does not take away.
+  static constexpr std::uintptr_t essential_tag = 1;
+
+  std::uintptr_t tagged_ = 0;  // the address of its `Operations`
+  alignas(void*) std::byte storage_[inline_bytes];
+};
+
+/// Anything that runs tasks. Programs implement it to have listeners run on threads of their own.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// Runs `task` later, or throws `RejectedExecution`. [any thread]
+  virtual void execute(Task task) = 0;
+};
+
+}  // namespace loopyard
