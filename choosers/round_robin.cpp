@@ -1,0 +1,25 @@
+#include <cstddef>
+
+#include <loopyard/plugin.hpp>
+#include <loopyard/plugin_options.hpp>
+
+#include "counter.hpp"
+
+namespace loopyard::choosers {
+namespace {
+
+/// Each loop in turn.
+class RoundRobin final : public Chooser {
+ public:
+  explicit RoundRobin(const ChooserSetup& setup) { const PluginOptions takes_none(setup.options, {}); }
+
+  std::size_t choose(const Loops& loops, const Hint& /*hint*/) noexcept override { return turn_.next() % loops.size(); }
+
+ private:
+  Counter turn_;
+};
+
+}  // namespace
+}  // namespace loopyard::choosers
+
+LOOPYARD_CHOOSER_PLUGIN("round_robin", loopyard::choosers::RoundRobin)
