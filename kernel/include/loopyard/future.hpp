@@ -86,13 +86,15 @@ class Future {
     return *this;
   }
 
-  /// The same, but on `executor`, which must outlive the wait.
+  /// The same, but on `executor`. One of the program's own must outlive the wait.
   template <class Callable>
   const Future& add_listener(Executor& executor, Callable listener) const {
     detail::require_callable(listener, "add_listener");
-    return add_listener([&executor, listener = std::move(listener)](const Future& done) mutable {
-      detail::execute_or_run(executor, [listener = std::move(listener), done]() mutable { call(listener, done); });
-    });
+    return add_listener(
+        [kept = detail::KeptExecutor(executor), listener = std::move(listener)](const Future& done) mutable {
+          detail::execute_or_run(*kept.executor,
+                                 [listener = std::move(listener), done]() mutable { call(listener, done); });
+        });
   }
 
   /// A future of `next(value)`, or of the future that it returns. A failure skips `next` and passes on.
@@ -101,7 +103,7 @@ class Future {
     return chain(std::move(next));
   }
 
-  /// The same, with `next` run on `executor`, which must outlive the wait.
+  /// The same, with `next` run on `executor`. One of the program's own must outlive the wait.
   template <class Callable>
   auto then(Executor& executor, Callable next) const {
     return chain(std::move(next), executor);

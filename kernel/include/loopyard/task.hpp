@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <loopyard/detail/ref.hpp>
+
 namespace loopyard {
 
 namespace detail {
@@ -124,6 +126,21 @@ class Executor {
 
   /// Runs `task` later, or throws `RejectedExecution`. [any thread]
   virtual void execute(Task task) = 0;
+
+  /// For the library's own executors: what to hold so that this one stays valid.
+  [[nodiscard]] virtual const detail::RefCounted* lifetime() const noexcept { return nullptr; }
 };
+
+namespace detail {
+
+/// An executor that is needed later. A loop or a channel stays valid for that long; a program's own must by itself.
+struct KeptExecutor {
+  explicit KeptExecutor(Executor& kept) noexcept : executor(&kept), lifetime(kept.lifetime()) {}
+
+  Executor* executor;
+  Ref<const RefCounted> lifetime;
+};
+
+}  // namespace detail
 
 }  // namespace loopyard

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include <loopyard/event_loop.hpp>
+#include <loopyard/pipeline.hpp>
+
+namespace loopyard::detail {
+
+/// As much of a channel as inline code needs, so that a small write is a few comparisons and a copy.
+class ChannelPort : public RefCounted, public Pipeline {
+ public:
+  /// Whether the caller is on the channel's loop. [any thread]
+  [[nodiscard]] bool is_here() const noexcept {
+    return loop_.load(std::memory_order_acquire) == reinterpret_cast<std::uintptr_t>(current_loop);
+  }
+
+  /// Whether an operation begun here and now would overtake none. [any thread]
+  [[nodiscard]] bool may_act() const noexcept { return is_here() && posted_.load(std::memory_order_relaxed) == 0; }
+
+  /// Whether handlers may be given more input. [loop thread]
+  [[nodiscard]] bool is_reading() const noexcept { return pauses_ == 0; }
+
+  /// Queues bytes for the socket. [loop thread]
+  void append(ByteView data) noexcept {
+    const std::size_t size = data.size();
+    if (size >= static_cast<std::size_t>(limit_ - cursor_)) return append_slowly(data);
+    std::byte* const at = cursor_;
+    cursor_ = at + size;
+    copy(at, data.data(), size);
+  }
+
+  /// Runs `operation` on the channel's loop, wherever that is by then, after those posted before it.
+  /// A write passes its size in `bytes`, and is dropped if it breaks the channel's cap. [any thread]
+  template <class Operation>
+  void post(Operation operation, std::size_t bytes = 0) {
+    const std::uint64_t weight = bytes + operation_overhead;
+    enqueue(weight, bytes != 0, [port = Ref(this), weight, operation = std::move(operation)]() mutable {
+      port->posted_.fetch_sub(weight, std::memory_order_relaxed);
+      operation();
+      port->finish_operation();
+    });
+  }
+
+  /// Runs `operation` now if that keeps order, else posts it. [any thread]
+  template <class Operation>
+  void act(Operation operation) {
+    if (may_act()) {
+      operation();
+    } else {
+      post(std::move(operation));
+    }
+  }
+
+  // The ways round the pipeline that handlers cannot take for themselves. `from` is null for a call on the channel.
+  // [loop thread]
+  void route_read(HandlerNode* from, const MessageType& type, void* message) noexcept;
+  void route_write(HandlerNode* from, const MessageType& type, void* message, const Promise<void>* written) noexcept;
+  void route_event(HandlerNode* from, Event event, const void* payload) noexcept;
+
+  /// Whether a write on the channel goes to a handler that takes exactly `type`. [loop thread]
+  [[nodiscard]] bool tail_takes(const MessageType& type) noexcept;
+
+ protected:
+  static constexpr std::uintptr_t no_loop = 1;
+  static constexpr std::size_t operation_overhead = 64;
+
+  std::uint8_t pauses_ = 0;  // one bit for each reason not to read
+  std::atomic<std::uintptr_t> loop_{no_loop};
+  std::atomic<std::uint64_t> posted_{0};  // the weight of operations on their way, and a flag while there is no loop
+  std::byte* cursor_ = nullptr;           // the room that `append` may use without telling anyone
+  std::byte* limit_ = nullptr;
+
+ private:
+  /// Most messages are small, and a call to `memcpy` would cost more than the copy.
+  static void copy(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+    if (size - 4 <= 4) return copy_ends<4>(to, from, size);
+    if (size - 16 <= 16) return copy_ends<16>(to, from, size);
+    if (size - 32 <= 32) return copy_ends<32>(to, from, size);
+    if (size != 0) std::memcpy(to, from, size);
+  }
+
+  template <std::size_t Width>
+  static void copy_ends(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+    std::memcpy(to, from, Width);
+    std::memcpy(to + size - Width, from + size - Width, Width);
+  }
+
+  void append_slowly(ByteView data) noexcept;
+  void enqueue(std::uint64_t weight, bool is_write, Task operation) noexcept;
+  void finish_operation() noexcept;
+};
+
+}  // namespace loopyard::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <loopyard/bytes.hpp>
+#include <loopyard/chooser.hpp>
+
+namespace loopyard {
+
+/// Stands for the messages of a direction in which a handler takes or gives none.
+struct Nothing {};
+
+namespace detail {
+
+/// A type's identity without RTTI, equal in every library of a process.
+struct MessageType {
+  std::uint64_t id = 0;
+  std::string_view name;
+
+  friend constexpr bool operator==(const MessageType& left, const MessageType& right) noexcept {
+    return left.id == right.id;
+  }
+};
+
+template <class T>
+consteval MessageType describe_message() {
+  const std::string_view signature = __PRETTY_FUNCTION__;
+  const std::size_t start = signature.find("T = ") + 4;
+  const std::string_view name = signature.substr(start, signature.size() - 1 - start);
+  return {*Key(name) + sizeof(T), name};
+}
+
+template <class T>
+inline constexpr MessageType message_type = describe_message<T>();
+
+/// What a message becomes when it must outlive the call, as when it is written from another thread.
+/// A type that borrows has a `to_owned()` whose result converts back to it.
+template <class Message>
+auto own(Message&& message) {
+  if constexpr (requires { message.to_owned(); }) {
+    return message.to_owned();
+  } else {
+    return std::forward<Message>(message);
+  }
+}
+
+/// What a message counts for against the water marks until it has been encoded.
+template <class Message>
+std::size_t weight_of(const Message& message) noexcept {
+  if constexpr (ByteRange<Message>) {
+    return message.size();
+  } else if constexpr (requires { ByteView(message.data); }) {
+    return sizeof(Message) + ByteView(message.data).size();
+  } else {
+    return sizeof(Message);
+  }
+}
+
+}  // namespace detail
+}  // namespace loopyard
