@@ -38,7 +38,7 @@ class EpollPoller {
     if (count < 0) return errno;
     for (const epoll_event& event : std::span(found_).first(static_cast<std::size_t>(count))) {
       const auto has = [&](std::uint32_t flag) { return (event.events & (flag | EPOLLERR | EPOLLHUP)) != 0; };
-      events.add(event.data.u32, {has(EPOLLIN), has(EPOLLOUT)});
+      events.add({event.data.u32, {has(EPOLLIN), has(EPOLLOUT)}});
     }
     return 0;
   }

@@ -52,7 +52,7 @@ class PollPoller {
       const int found = watched_[next_].revents;
       if (found == 0) continue;
       const auto has = [&](int flag) { return (found & (flag | POLLERR | POLLHUP | POLLNVAL)) != 0; };
-      events.add(slots_[next_], {has(POLLIN), has(POLLOUT)});
+      events.add({slots_[next_], {has(POLLIN), has(POLLOUT)}});
       --remaining;
     }
     return 0;

@@ -23,6 +23,7 @@ struct PollTarget {
 struct PollEvent {
   std::uint32_t slot = 0;
   Readiness ready{};  ///< Both for an error or a hang-up. What is not wanted is ignored.
+  Errno error = 0;    ///< For a poller that takes a socket's error from it, so that no later call would find it.
 };
 
 /// What one wait found, with each slot at most once.
@@ -30,9 +31,9 @@ class PollEvents {
  public:
   static constexpr std::size_t capacity = 256;
 
-  void add(std::uint32_t slot, Readiness ready) noexcept {
+  void add(PollEvent event) noexcept {
     assert(!full());
-    events_[size_++] = {slot, ready};
+    events_[size_++] = event;
   }
 
   void clear() noexcept { size_ = 0; }

@@ -31,7 +31,8 @@ class ReadinessTransport final : public detail::AdoptingTransport<Readiness> {
     ready_.clear();
     const Errno error = poller_.wait(PollTimeout(max_wait), ready_);
     for (const PollEvent event : ready_.all()) {
-      Socket& socket = socket_at(event.slot);
+      Socket& socket = sockets()[event.slot];
+      if (event.error != 0) socket.hold(event.error);
       serve({event.slot, socket.generation}, socket, event.ready);
     }
     report_releases();

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include <loopyard/detail/datagram_batch.hpp>
@@ -37,7 +38,7 @@ class AdoptingTransport : public SystemTransport {
     const Errno outcome = start_connect(socket.descriptor, peer);
     socket.connecting = true;
     socket.connect_ended = outcome != EINPROGRESS;
-    socket.connect_error = static_cast<std::uint16_t>(outcome);
+    if (socket.connect_ended) socket.hold(outcome);
   }
 
   void set_reading(SocketId id, bool reading) noexcept override { change(id).reading = reading; }
@@ -70,26 +71,33 @@ class AdoptingTransport : public SystemTransport {
   struct Socket {
     Descriptor descriptor = no_descriptor;
     std::uint32_t generation = 0;
-    std::uint16_t connect_error = 0;
-    std::uint16_t port = 0;  ///< A datagram socket's own, once known.
+    std::uint16_t held_error = 0;  ///< Taken from the system, and not yet reported.
+    std::uint16_t port = 0;        ///< A datagram socket's own, once known.
     SocketRole role = SocketRole::stream;
     bool reading : 1 = false;
     bool writing : 1 = false;  ///< Waits for room.
     bool connecting : 1 = false;
-    bool connect_ended : 1 = false;  ///< At once, with `connect_error`, which is still to be reported.
+    bool connect_ended : 1 = false;  ///< At once, so its outcome is still to be reported.
     bool releasing : 1 = false;
     bool changed : 1 = false;
     bool ipv6 : 1 = false;  ///< Known when `port` is.
     Asked asked{};
 
     [[nodiscard]] Readiness interest() const noexcept { return {reading && !connecting, writing || connecting}; }
+    void hold(Errno error) noexcept { held_error = static_cast<std::uint16_t>(error); }
+
+    /// `error`, or if that is none, the held one. Either way nothing is held afterwards.
+    [[nodiscard]] Errno or_held(Errno error) noexcept {
+      const Errno held = std::exchange(held_error, std::uint16_t{0});
+      return error != 0 ? error : held;
+    }
   };
   static_assert(sizeof(Socket) == 16);
 
   explicit AdoptingTransport(TransportEvents& events) : events_(events) {}
 
   [[nodiscard]] TransportEvents& events() const noexcept { return events_; }
-  [[nodiscard]] Socket& socket_at(std::uint32_t slot) noexcept { return sockets_[slot]; }
+  [[nodiscard]] SlotTable<Socket>& sockets() noexcept { return sockets_; }
 
   [[nodiscard]] Socket& adopted(SocketId id) noexcept {
     Socket& socket = sockets_[id.slot];
@@ -117,7 +125,7 @@ class AdoptingTransport : public SystemTransport {
       const SocketId id{slot, socket.generation};
       if (socket.connect_ended) {
         reported = true;
-        end_connect(id, socket, socket.connect_error);
+        end_connect(id, socket, 0);
       }
       socket.changed = false;
       if (socket.connect_ended) {
@@ -149,25 +157,25 @@ class AdoptingTransport : public SystemTransport {
     for (std::size_t next = 0; next < released_.size();) {
       const SocketId id = released_[next++];
       Socket& socket = adopted(id);
-      if (socket.connect_ended) end_connect(id, socket, socket.connect_error);
+      if (socket.connect_ended) end_connect(id, socket, 0);
       socket = {};
       events_.on_released(id);
     }
     released_.clear();
   }
 
-  /// Does what is still wanted of a socket that is `ready`.
-  void serve(SocketId id, Socket& socket, Readiness ready) noexcept {
+  /// Does what is still wanted of a socket that is `ready`. Returns what `read` did.
+  bool serve(SocketId id, Socket& socket, Readiness ready) noexcept {
     if (socket.role == SocketRole::watched) {
       ready = {ready.readable && socket.reading, ready.writable && socket.writing};
       if (ready != Readiness{}) events_.on_ready(id, ready);
-      return;
+      return false;
     }
     if (ready.writable && socket.connecting && !socket.connect_ended) {
       end_connect(id, socket, take_error(socket.descriptor));
     }
     if (ready.writable && socket.writing) end_wait_for_room(id, 0);
-    if (ready.readable) read(id, socket);
+    return ready.readable && read(id, socket);
   }
 
   /// Reads one burst, if that is wanted. Returns true if it took all there was, and reading is still on.
@@ -182,7 +190,10 @@ class AdoptingTransport : public SystemTransport {
   /// The system will not watch the socket: ends all that was wanted of it with `error`.
   void fail(SocketId id, Socket& socket, Errno error) noexcept {
     change(id);  // What is still wanted afterwards is tried again.
-    if (socket.role == SocketRole::watched) return serve(id, socket, {true, true});
+    if (socket.role == SocketRole::watched) {
+      serve(id, socket, {true, true});
+      return;
+    }
     if (socket.connecting) return end_connect(id, socket, error);
     if (socket.writing) end_wait_for_room(id, error);
     if (!socket.reading) return;
@@ -204,7 +215,7 @@ class AdoptingTransport : public SystemTransport {
   void end_connect(SocketId id, Socket& socket, Errno error) noexcept {
     change(id);
     socket.connecting = socket.connect_ended = false;
-    events_.on_connected(id, error);
+    events_.on_connected(id, socket.or_held(error));
   }
 
   void end_wait_for_room(SocketId id, Errno error) noexcept {
@@ -225,7 +236,7 @@ class AdoptingTransport : public SystemTransport {
       events_.on_data(id, {buffer_.get(), static_cast<std::size_t>(size)});
     } while (size == buffer_size && reads < max_reads && socket.reading);
     if (reads > 0) events_.on_read_complete(id);
-    if (size <= 0 && !is_transient(error)) end_input(id, error);
+    if (size <= 0 && !is_transient(error)) end_input(id, socket.or_held(error));
     return size != buffer_size;
   }
 
@@ -260,7 +271,8 @@ class AdoptingTransport : public SystemTransport {
       total += count;
     } while (count == datagram_batch_size && total < max_datagrams && socket.reading);
     if (total > 0) events_.on_read_complete(id);
-    if (error != 0 && !is_transient(error)) events_.on_read_error(id, error);
+    error = socket.or_held(is_transient(error) ? 0 : error);
+    if (error != 0) events_.on_read_error(id, error);
     return count < datagram_batch_size;
   }
 

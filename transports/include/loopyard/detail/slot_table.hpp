@@ -26,6 +26,14 @@ class SlotTable {
 
   [[nodiscard]] T& operator[](std::uint32_t slot) noexcept { return (*pages_[slot / page_size])[slot % page_size]; }
 
+  /// Calls `visit(slot, entry)` for every entry that there is.
+  template <class Visit>
+  void for_each(Visit visit) noexcept {
+    for (std::uint32_t slot = 0; slot < pages_.size() * page_size; ++slot) {
+      if (pages_[slot / page_size]) visit(slot, (*this)[slot]);
+    }
+  }
+
  private:
   static constexpr std::size_t page_size = 512;
   using Page = std::array<T, page_size>;

@@ -1,0 +1,15 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  return()
+endif()
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(LIBURING QUIET IMPORTED_TARGET liburing>=2.3)
+endif()
+if(LIBURING_FOUND)
+  find_package(nlohmann_json 3.11 REQUIRED)
+  loopyard_add_bundled_plugin(io_uring KIND transport SOURCES plugin.cpp uring_transport.cpp
+                              LIBRARIES PkgConfig::LIBURING nlohmann_json::nlohmann_json Threads::Threads)
+else()
+  message(STATUS "Loopyard: no io_uring transport, because pkg-config finds no liburing 2.3 or later")
+endif()
