@@ -1,0 +1,20 @@
+# Built where the system has kqueue, or where pkg-config finds libkqueue.
+include(CheckIncludeFileCXX)
+check_include_file_cxx(sys/event.h LOOPYARD_HAS_SYS_EVENT_H)
+
+if(LOOPYARD_HAS_SYS_EVENT_H AND NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  loopyard_add_bundled_plugin(kqueue KIND transport SOURCES kqueue.cpp)
+  return()
+endif()
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(LIBKQUEUE QUIET IMPORTED_TARGET libkqueue)
+endif()
+if(LIBKQUEUE_FOUND)
+  loopyard_add_bundled_plugin(kqueue KIND transport SOURCES kqueue.cpp LIBRARIES PkgConfig::LIBKQUEUE)
+  target_compile_definitions(transport-kqueue PRIVATE LOOPYARD_LIBKQUEUE)
+  set_target_properties(transport-kqueue PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+else()
+  message(STATUS "Loopyard: no kqueue transport, because there is neither kqueue nor libkqueue")
+endif()
