@@ -16,6 +16,7 @@
 
 namespace loopyard {
 
+class PluginSource;
 struct Manifest;
 
 /// Takes one line with no ending. It is called on any thread, one call at a time, and never after `~Engine`.
@@ -90,6 +91,9 @@ class Engine {
 
   /// Every plugin that can be found, by kind and then name. Each is loaded for as long as it takes to ask it.
   [[nodiscard]] std::vector<PluginInfo> plugins() const;
+
+  /// Makes instances outside any group, for tools that check plugins. See <loopyard/group_host.hpp>.
+  [[nodiscard]] PluginSource& plugin_source() const noexcept;
 
   /// Each swaps in every running group, or in none. A group with no transport keeps none.
   Future<void> swap_transport(const TransportChoice& choice);

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <loopyard/bootstrap.hpp>
+#include <loopyard/channel_options.hpp>
+#include <loopyard/group_options.hpp>
+
+namespace loopyard {
+
+class Engine;
+
+/// A member of a manifest's `groups`.
+struct GroupEntry {
+  [[nodiscard]] bool has_transport() const noexcept {
+    return options.transport.candidates.empty() || options.transport.candidates.front().name != no_transport;
+  }
+
+  std::string name;
+  std::string place;  ///< For messages, as in `engine.json:3: groups.workers`.
+  GroupOptions options{};
+
+  /// The policies of `options` in words, with their values, since functions can be neither shown nor compared.
+  std::string select_strategy = "block";
+  std::string rejection_handler = "reject";
+};
+
+/// An element of a manifest's `servers`. What its service and that service's options mean is up to the program.
+struct ServerEntry {
+  /// Has this server's groups and `socket` settings. Give it a pipeline, and bind it to `listen`.
+  [[nodiscard]] ServerBootstrap bootstrap(const Engine& engine) const;
+
+  /// The keys whose values differ.
+  [[nodiscard]] std::vector<std::string> differences_from(const ServerEntry& other) const;
+
+  std::string place;
+  std::string listen = "127.0.0.1:7000";
+  std::string service = "echo";
+  std::string options = "{}";  ///< A JSON object, which `PluginOptions` can read.
+  std::string boss{};
+  std::string workers{};
+
+  std::string socket = "{}";  ///< The JSON object that the rest comes from.
+  ChannelOptions channel_options{};
+  std::map<SocketOption, int> socket_options{};
+  int backlog = 0;  ///< Zero is the system's largest.
+  bool listener_per_loop = false;
+};
+
+/// A manifest that has been read and checked, with its defaults filled in. Reading one loads no plugin.
+struct Manifest {
+  /// Each throws `Error`, naming the file, the place and what would be right. `sections` are the top-level keys that
+  /// belong to the program. Relative paths start at the file's folder, or for a text at the working directory.
+  [[nodiscard]] static Manifest from_file(const std::filesystem::path& file,
+                                          const std::vector<std::string>& sections = {});
+  [[nodiscard]] static Manifest from_json(std::string_view text, const std::vector<std::string>& sections = {});
+
+  std::string source;  ///< The file's name, for messages.
+  std::vector<std::filesystem::path> plugin_paths{};
+  std::vector<GroupEntry> groups{};
+  std::vector<ServerEntry> servers{};
+  std::map<std::string, std::string> sections{};  ///< Each as JSON text.
+};
+
+}  // namespace loopyard
