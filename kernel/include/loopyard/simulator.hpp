@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include <loopyard/time.hpp>
 
 namespace loopyard {
@@ -28,6 +30,9 @@ class Simulator : public Clock {
   /// Steps one loop that has work, first moving the clock on to that work if need be, but not past `limit`.
   /// Returns false if there is none by then; the clock then stands at `limit`, unless that is `never`.
   virtual bool step(TimePoint limit) noexcept = 0;
+
+  /// The simulator's own interface of that name, or null. A `dynamic_cast` cannot be relied on to reach into a plugin.
+  [[nodiscard]] virtual void* find_interface(std::string_view /*name*/) noexcept { return nullptr; }
 };
 
 }  // namespace loopyard
