@@ -10,7 +10,7 @@ namespace loopyard::uring {
 enum class Request : std::uint8_t {
   multishot,  ///< Receives or accepts, again and again.
   send,
-  poll,  ///< Waits once for readiness: of a connect, datagrams, a watched descriptor or a cautious reader.
+  poll,  ///< Waits once for readiness: a connect, room, datagrams, a watched descriptor or a cautious reader.
 };
 
 /// What one socket has in the ring, in two bytes. A request is there until its last completion.
@@ -38,6 +38,9 @@ class Requests {
     if (is_cautious()) --caution_;
   }
 
+  [[nodiscard]] bool has_seen_fin() const noexcept { return seen_fin_; }
+  void note_fin() noexcept { seen_fin_ = true; }
+
  private:
   static constexpr unsigned all_requests = 7;
   static constexpr unsigned input_bit = 1 << 6;
@@ -48,7 +51,8 @@ class Requests {
   void set(unsigned mask, bool on) noexcept { bits_ = static_cast<std::uint8_t>(on ? bits_ | mask : bits_ & ~mask); }
 
   std::uint8_t bits_ = 0;
-  std::uint8_t caution_ = 0;
+  std::uint8_t caution_ : 4 = 0;
+  bool seen_fin_ : 1 = false;
 };
 
 }  // namespace loopyard::uring

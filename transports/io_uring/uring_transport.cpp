@@ -14,6 +14,10 @@ namespace {
 constexpr unsigned max_completions = 1024;  // In one turn.
 constexpr unsigned max_burst_reads = 16;
 
+// A send ends as it is submitted, and a poll waits for room. Left to wait by itself, a send would be woken without end
+// by a peer's FIN, and then passed to a worker thread.
+constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+
 // A request's tag is its slot, then its kind. The tag of the request that cancels it has one more bit.
 constexpr unsigned slot_shift = 3;
 constexpr std::uint64_t cancel_bit = 4;
@@ -64,9 +68,9 @@ SendResult UringTransport::send(SocketId id, std::span<const ByteView> pieces) n
   Socket& socket = adopted(id);
   if (gathered != nullptr) {
     gathered->fill(pieces);
-    io_uring_prep_sendmsg(entry, socket.descriptor, &gathered->header, MSG_NOSIGNAL);
+    io_uring_prep_sendmsg(entry, socket.descriptor, &gathered->header, send_flags);
   } else {
-    io_uring_prep_send(entry, socket.descriptor, pieces[0].data(), pieces[0].first(INT_MAX).size(), MSG_NOSIGNAL);
+    io_uring_prep_send(entry, socket.descriptor, pieces[0].data(), pieces[0].first(INT_MAX).size(), send_flags);
   }
   commit(*entry, id, socket, Request::send);
   return {.in_flight = true};
@@ -115,7 +119,7 @@ void UringTransport::abandon_ring() noexcept {
 void UringTransport::update_requests(SocketId id, Socket& socket) noexcept {
   const Requests& asked = socket.asked;
   if (socket.releasing) {
-    for (const Request request : {Request::multishot, Request::send, Request::poll}) cancel(id, socket, request);
+    for (const Request request : {Request::multishot, Request::poll}) cancel(id, socket, request);
     return;
   }
 
@@ -154,6 +158,8 @@ void UringTransport::start_poll(SocketId id, Socket& socket, Readiness interest)
   if (entry == nullptr) return;
   io_uring_prep_poll_add(entry, socket.descriptor,
                          (interest.readable ? POLLIN : 0U) | (interest.writable ? POLLOUT : 0U));
+  // Every poll also fires for the peer's FIN. Only one that repeats can go on waiting for room after that.
+  if (!interest.readable && socket.asked.has_seen_fin()) entry->len = IORING_POLL_ADD_MULTI;
   socket.asked.set_polled(interest);
   commit(*entry, id, socket, Request::poll);
 }
@@ -249,10 +255,12 @@ void UringTransport::accepted(SocketId id, const Completion& completion) noexcep
 }
 
 void UringTransport::sent(SocketId id, Socket& socket, const Completion& completion) noexcept {
-  const bool interrupted = is_interruption(completion.error());
-  if (interrupted && socket.releasing) return;
+  if (is_interruption(completion.error())) {
+    if (!socket.releasing) change(id).writing = true;
+    return;
+  }
   reported_ = true;
-  events().on_sent(id, static_cast<std::size_t>(std::max(completion.result, 0)), interrupted ? 0 : completion.error());
+  events().on_sent(id, static_cast<std::size_t>(std::max(completion.result, 0)), completion.error());
 }
 
 void UringTransport::polled(SocketId id, Socket& socket, const Completion& completion) noexcept {
@@ -261,14 +269,17 @@ void UringTransport::polled(SocketId id, Socket& socket, const Completion& compl
     reported_ = true;
     return fail(id, socket, completion.error());
   }
-  const Readiness interest = socket.interest();
-  const bool hung_up = (completion.result & (POLLERR | POLLHUP | POLLNVAL)) != 0;
-  // The ring reports the peer's FIN whatever it was asked. To a mere writer that can only count as a hang-up.
-  const int ends_output = socket.asked.polled().readable ? POLLOUT : POLLOUT | POLLRDHUP;
-  const Readiness ready{
-      interest.readable && socket.asked.polled().readable &&
-          (hung_up || (completion.result & (POLLIN | POLLRDHUP)) != 0),
-      interest.writable && socket.asked.polled().writable && (hung_up || (completion.result & ends_output) != 0)};
+  const auto has = [&](int flags) { return (completion.result & (flags | POLLERR | POLLHUP | POLLNVAL)) != 0; };
+  if (has(POLLRDHUP)) socket.asked.note_fin();
+  if (!completion.is_last()) {
+    if (!has(POLLOUT) || socket.asked.is_cancelled(Request::poll)) return;
+    cancel(id, socket, Request::poll);  // It repeats only on a change, so the next wait needs a new one.
+  }
+
+  const Readiness wanted = socket.interest();
+  const Readiness asked = socket.asked.polled();
+  const Readiness ready{wanted.readable && asked.readable && has(POLLIN | POLLRDHUP),
+                        wanted.writable && asked.writable && has(POLLOUT)};
   if (ready == Readiness{}) return;
   reported_ = true;
   if (serve(id, socket, ready)) socket.asked.note_kept_up();
