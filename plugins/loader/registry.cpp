@@ -15,7 +15,7 @@ namespace {
 /// Why a transport that comes with Loopyard may be missing from a build.
 std::string_view why_not_built(std::string_view transport) {
 #ifdef __linux__
-  if (transport == "kqueue") return "On Linux it needs libkqueue: install libkqueue-dev and rebuild Loopyard";
+  if (transport == "kqueue") return "Linux has no kqueue of its own: install libkqueue and rebuild Loopyard";
   if (transport == "io_uring") return "It needs liburing: install liburing-dev and rebuild Loopyard";
 #else
   if (transport == "epoll" || transport == "io_uring") return "Only Linux has it; use kqueue";
