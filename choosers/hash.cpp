@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include <loopyard/plugin.hpp>
-#include <loopyard/plugin_options.hpp>
 
 #include "counter.hpp"
 #include "random.hpp"
@@ -37,8 +36,6 @@ std::size_t loop_of(Key key, std::size_t size) noexcept {
 /// goes to each loop in turn. A restart with one loop more moves only the keys that the new loop takes.
 class Hash final : public Chooser {
  public:
-  explicit Hash(const ChooserSetup& setup) { const PluginOptions takes_none(setup.options, {}); }
-
   std::size_t choose(const Loops& loops, const Hint& hint) noexcept override {
     if (hint.key) return loop_of(hint.key, loops.size());
     if (hint.peer != nullptr && hint.peer->is_ip()) return loop_of(host_of(*hint.peer), loops.size());

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include <loopyard/plugin.hpp>
-#include <loopyard/plugin_options.hpp>
 
 namespace loopyard::choosers {
 namespace {
@@ -11,8 +10,6 @@ namespace {
 /// The loop with the fewest channels. Loops that tie take turns, so work that opens no channel is spread too.
 class LeastConnections final : public Chooser {
  public:
-  explicit LeastConnections(const ChooserSetup& setup) { const PluginOptions takes_none(setup.options, {}); }
-
   std::size_t choose(const Loops& loops, const Hint& /*hint*/) noexcept override {
     std::size_t start = start_.load(std::memory_order_relaxed);
     const std::size_t best = emptiest_from(loops, start);

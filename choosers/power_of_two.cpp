@@ -4,7 +4,6 @@
 #include <string>
 
 #include <loopyard/plugin.hpp>
-#include <loopyard/plugin_options.hpp>
 
 #include "counter.hpp"
 
@@ -15,7 +14,7 @@ namespace {
 class PowerOfTwo final : public Chooser {
  public:
   explicit PowerOfTwo(const ChooserSetup& setup) {
-    const PluginOptions takes_none(setup.options, {});
+    if (setup.options != "{}") throw std::invalid_argument("it takes no options");
     if (!std::has_single_bit(setup.loop_count)) {
       throw std::invalid_argument("a group of " + std::to_string(setup.loop_count) +
                                   " loops is not a power of two; choose round_robin, or set threads to " +

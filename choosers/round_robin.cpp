@@ -1,7 +1,6 @@
 #include <cstddef>
 
 #include <loopyard/plugin.hpp>
-#include <loopyard/plugin_options.hpp>
 
 #include "counter.hpp"
 
@@ -11,8 +10,6 @@ namespace {
 /// Each loop in turn.
 class RoundRobin final : public Chooser {
  public:
-  explicit RoundRobin(const ChooserSetup& setup) { const PluginOptions takes_none(setup.options, {}); }
-
   std::size_t choose(const Loops& loops, const Hint& /*hint*/) noexcept override { return turn_.next() % loops.size(); }
 
  private:
