@@ -19,12 +19,12 @@ template <class Loops>
 Future<void> make_look(Loops& loops) {
   const auto lookout = std::make_shared<Lookout>();
   for (EventLoop& loop : loops) {
-    try {
+    // One of the engine's own tasks, since a user's would start a graceful shutdown's quiet period again.
+    Task look = [&loop, lookout] {
       // Timers fire in order, so this one follows all that are due.
-      loop.schedule([lookout] {}, Duration::zero());
-    } catch (const RejectedExecution&) {
-      if (!loop.is_shutdown()) throw;
-    }
+      if (!loop.is_shutting_down()) loop.schedule([lookout] {}, Duration::zero());
+    };
+    loop.home().post(look);
   }
   return lookout->looked.future();
 }
