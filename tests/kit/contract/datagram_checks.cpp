@@ -30,9 +30,9 @@ void a_batch_keeps_its_boundaries_empty_datagrams_included(Rig& rig) {
   Socket& from = rig.bound(SocketRole::datagram, rig.loopback());
   Socket& to = rig.bound(SocketRole::datagram, rig.loopback());
   const std::string bytes = numbered_bytes(200);
-  std::vector<Datagram> batch;
-  for (std::size_t index = 0; index < 100; ++index) {
-    batch.push_back({ByteView(bytes).skip(index).first(index % 10), rig.address_of(to)});
+  std::vector<Datagram> batch(100);
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    batch[index] = {ByteView(bytes).skip(index).first(index % 10), rig.address_of(to)};
   }
   expect(from.send_datagrams(batch).count == batch.size(), "an idle socket to send a small batch at once");
   rig.expect_idle();

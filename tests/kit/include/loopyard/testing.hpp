@@ -3,6 +3,7 @@
 // The whole test kit. Link `loopyard::testing`.
 
 #include <loopyard/testing/captured_log.hpp>
+#include <loopyard/testing/embedded_channel.hpp>
 #include <loopyard/testing/engine_test.hpp>
 #include <loopyard/testing/fake_loops.hpp>
 #include <loopyard/testing/manual_clock.hpp>
