@@ -10,21 +10,20 @@ namespace {
 /// A program's own executor as the home of futures. It cannot tell which thread it is on, so it always queues.
 class ExecutorHome final : public detail::Home {
  public:
-  ExecutorHome(Executor& executor, detail::Ref<Home> worker) noexcept
-      : executor_(executor), worker_(std::move(worker)) {}
+  ExecutorHome(Executor& executor, detail::Ref<Home> worker) noexcept : kept_(executor), worker_(std::move(worker)) {}
 
   [[nodiscard]] bool is_current() const noexcept override { return false; }
 
   bool post(Task& task) noexcept override {
-    detail::execute_or_run(executor_, std::move(task));
+    detail::execute_or_run(*kept_.executor, std::move(task));
     return true;
   }
 
-  bool wait(detail::FutureCore& future, Duration timeout) override { return future.park(timeout); }
+  bool wait(detail::FutureCore& future, Duration timeout) override { return worker_->wait(future, timeout); }
   [[nodiscard]] Log& log() const noexcept override { return worker_->log(); }
 
  private:
-  Executor& executor_;
+  detail::KeptExecutor kept_;
   detail::Ref<Home> worker_;
 };
 

@@ -53,7 +53,7 @@ class BrokenPromise : public Error {
 enum class Errc {
   channel_closed = 1,
   output_shut_down,
-  not_connected,
+  not_registered,
   already_registered,
   wrong_transport,
   too_much_queued,

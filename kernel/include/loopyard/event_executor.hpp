@@ -104,7 +104,7 @@ class EventExecutor : public Executor {
   // Lifecycle. A later call can hasten a shutdown, but never put it off.
 
   /// Stops accepting, tells handlers, and sends what is queued. Tasks are still taken until none has run for `quiet`.
-  /// At `timeout`, whatever is left is cut off. Returns `termination_future()`.
+  /// At `timeout` it becomes `shutdown`. Returns `termination_future()`.
   Future<void> shutdown_gracefully(Delay quiet = std::chrono::seconds(2), Delay timeout = std::chrono::seconds(15));
 
   /// Refuses new tasks, runs those that are queued, and aborts every channel.
@@ -123,7 +123,8 @@ class EventExecutor : public Executor {
   /// Starts no shutdown. Returns `is_terminated()`; throws `BlockingOperation` on one of the executor's own threads.
   [[nodiscard]] bool await_termination(Delay timeout) const;
 
-  /// A hook runs once, on a loop, after its last tasks and in the order added. It may add and remove others.
+  /// A hook runs once, on a loop that is shutting down, after its tasks and in the order added. It may add and remove
+  /// others.
   using HookId = std::uint64_t;
   virtual HookId add_shutdown_hook(Task hook) = 0;
 

@@ -14,6 +14,7 @@ namespace loopyard {
 
 namespace detail {
 class Mailbox;
+class SlotQueue;
 
 /// True of a null function pointer, an empty `std::function` and an empty `Task`.
 template <class Callable>
@@ -59,6 +60,7 @@ class Task {
 
  private:
   friend class detail::Mailbox;
+  friend class detail::SlotQueue;
 
   struct Operations {
     void (*call)(void* self);

@@ -41,6 +41,7 @@ class LengthFieldDecoder final : public ByteDecoder<ByteView> {
   std::size_t decode_frames(Context& context, ByteView input);
   std::size_t refuse(Context& context, std::uint64_t value);
   std::size_t skip(Context& context, std::size_t available);
+  void report_too_long(Context& context);
 
   std::size_t header_bytes_;
   std::size_t strip_;

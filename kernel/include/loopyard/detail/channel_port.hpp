@@ -66,13 +66,14 @@ class ChannelPort : public RefCounted, public Pipeline {
   [[nodiscard]] bool tail_takes(const MessageType& type) noexcept;
 
  protected:
-  static constexpr std::uintptr_t no_loop = 1;
+  static constexpr std::uintptr_t away = 1;  // in `loop_`: the channel is not running on that loop
+  static constexpr std::uint64_t parking = std::uint64_t{1} << 63;  // in `posted_`: operations wait in the channel
   static constexpr std::size_t operation_overhead = 64;
 
   std::uint8_t pauses_ = 0;  // one bit for each reason not to read
-  std::atomic<std::uintptr_t> loop_{no_loop};
-  std::atomic<std::uint64_t> posted_{0};  // the weight of operations on their way, and a flag while there is no loop
-  std::byte* cursor_ = nullptr;           // the room that `append` may use without telling anyone
+  std::atomic<std::uintptr_t> loop_{away};
+  std::atomic<std::uint64_t> posted_{parking};  // the weight of the operations on their way
+  std::byte* cursor_ = nullptr;                 // the room that `append` may use without telling anyone
   std::byte* limit_ = nullptr;
 
  private:

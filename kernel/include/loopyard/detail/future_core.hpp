@@ -90,6 +90,7 @@ class FutureCore : public RefCounted {
   virtual void on_cancelled() noexcept {}
 
  private:
+  [[nodiscard]] bool is_unobserved() const noexcept;
   void announce() noexcept;
   void notify_listeners() noexcept;
   void run_listeners() noexcept;
@@ -104,13 +105,18 @@ class FutureCore : public RefCounted {
   std::atomic<std::uint32_t> promises_{0};
 };
 
-/// Whether a copy would compile. The standard trait says yes of any container, whatever it holds.
+/// Whether a copy would compile. The standard trait says yes of any container, whatever it holds, and so of a tuple
+/// that holds one. Pairs are left alone, because a tree's pair holds the tree.
 template <class T>
 constexpr bool is_copyable() {
   if constexpr (requires { typename T::value_type; }) {
     if constexpr (!std::is_same_v<typename T::value_type, T>) {
       return std::is_copy_constructible_v<T> && is_copyable<typename T::value_type>();
     }
+  } else if constexpr (requires { std::tuple_size<T>::value; } && !requires { typename T::first_type; }) {
+    return std::is_copy_constructible_v<T> && []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return (is_copyable<std::tuple_element_t<Index, T>>() && ...);
+    }(std::make_index_sequence<std::tuple_size<T>::value>());
   }
   return std::is_copy_constructible_v<T>;
 }

@@ -1,0 +1,207 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include <loopyard/detail/channel_port.hpp>
+
+#include "channel/extras.hpp"
+#include "channel/profile.hpp"
+#include "loop/loop.hpp"
+
+namespace loopyard::detail {
+
+/// What streams and datagram sockets have in common: belonging to a loop, ordered operations, flow control, closing.
+///
+/// Calls from handlers only change state. Whatever that leads to (events, completed futures, closing the socket) comes
+/// from `advance` or a transport's event, so no handler is entered from inside its own call.
+/// Ownership is in registration.cpp, operations from other threads in operations.cpp, the rest in channel_core.cpp.
+/// [loop thread, unless it says otherwise]
+class ChannelCore : public ChannelPort, public Socket {
+ public:
+  enum class Phase : std::uint8_t { opening, active, closing, closed };
+
+  /// The reasons not to read, as bits of `pauses_`.
+  enum class Pause : std::uint8_t { by_user = 1, backed_up = 2, partner_backed_up = 4, inactive = 8, travelling = 16 };
+
+  [[nodiscard]] static ChannelCore& of(ChannelPort& port) noexcept { return static_cast<ChannelCore&>(port); }
+  [[nodiscard]] static ChannelCore& of(const Channel& channel) { return of(channel.port()); }
+
+  // [any thread]
+
+  [[nodiscard]] Phase phase() const noexcept { return phase_.load(std::memory_order_acquire); }
+
+  /// The loop that it is on, is going to, or was on last. Null before its first registration.
+  [[nodiscard]] Loop* last_loop() const noexcept;
+  [[nodiscard]] bool is_owned() const noexcept { return owned_.load(std::memory_order_acquire); }
+  [[nodiscard]] const ChannelOptions& options() const noexcept { return profile_->options; }
+  [[nodiscard]] const ChannelRecipe& recipe() const noexcept { return *profile_->recipe; }
+  [[nodiscard]] Address local_address() const noexcept;
+  [[nodiscard]] Address remote_address() const noexcept;
+  [[nodiscard]] bool is_writable() const noexcept { return writable_.load() && takes_writes_.load(); }
+  [[nodiscard]] std::size_t queued_bytes() noexcept;
+  [[nodiscard]] bool is_movable() const noexcept { return movable_.load(std::memory_order_relaxed); }
+  void set_movable(bool movable) noexcept { movable_.store(movable, std::memory_order_relaxed); }
+  [[nodiscard]] Log& log() const noexcept { return last_loop() != nullptr ? last_loop()->log() : standard_log(); }
+
+  [[nodiscard]] Extras& extras();
+  [[nodiscard]] Extras* existing_extras() const noexcept { return extras_.load(std::memory_order_acquire); }
+  [[nodiscard]] SpinLock& lock() noexcept { return lock_; }
+  [[nodiscard]] Future<void> close_future();
+  [[nodiscard]] std::error_code close_reason();
+
+  /// Why a write is refused.
+  [[nodiscard]] Failure refusal();
+
+  /// Gives the channel to `loop`. `registered` may be null.
+  void register_on(Loop& loop, const Promise<void>* registered);
+
+  /// If it has no loop to act on a `close` or an `abort`, finds it one or closes it here.
+  void close_if_unowned();
+
+  // [loop thread]
+
+  [[nodiscard]] Loop& loop() const noexcept { return *last_loop(); }
+  [[nodiscard]] bool is_live() const noexcept { return is_here() && !terminating_; }
+  [[nodiscard]] ChannelCore* partner() const noexcept {
+    return existing_extras() != nullptr ? existing_extras()->partner.get() : nullptr;
+  }
+
+  /// What it gives to its first handler. It takes that, and bytes.
+  [[nodiscard]] virtual const MessageType& wire_type() const noexcept = 0;
+  virtual void write_bytes(ByteView data) noexcept = 0;
+  virtual void write_datagram(const Datagram& /*datagram*/) noexcept {}
+
+  /// An operation has reached the head of the pipeline.
+  virtual void perform(Event operation, const void* payload) noexcept = 0;
+
+  void pause_reading() noexcept;
+  void resume_reading() noexcept;
+  void allow_one_read() noexcept;
+  void couple(ChannelCore& other);
+  void start_timer(Task task, Duration delay, const Promise<void>& done);
+
+  /// Closes the socket as soon as the transport lets go of it, whatever is unsent.
+  void terminate(std::error_code reason, Closing how = Closing::normal) noexcept;
+
+ protected:
+  ChannelCore(SocketRole role, Descriptor descriptor, Ref<Profile> profile, const Address& peer) noexcept;
+  ~ChannelCore() override;
+
+  /// Brings the transport and the handlers up to date with the channel's state. It is attached, and has been active.
+  virtual void advance() noexcept = 0;
+
+  /// The transport has let go: nothing is in flight, and the loop's timers and pools must not be kept.
+  virtual void forget_transport() noexcept = 0;
+
+  /// Counts whatever `append` took without telling anyone.
+  virtual void settle_output() noexcept {}
+
+  /// Drops the output, and fails the promises that wait for it.
+  virtual void discard_output(std::error_code why) noexcept = 0;
+
+  /// Whether the transport should read, given that nothing else is in the way.
+  [[nodiscard]] virtual bool wants_input() const noexcept { return is_reading(); }
+
+  [[nodiscard]] Transport& transport() const noexcept { return loop().sockets().transport_of(*this); }
+  void defer() noexcept { loop().sockets().defer(*this); }
+  void fire(Event event, const void* payload = nullptr) noexcept { route_event(nullptr, event, payload); }
+  void fire_error(std::error_code error) noexcept;
+
+  /// Gives one read to the handlers.
+  void deliver(void* message) noexcept;
+
+  /// Returns whether reading has resumed since the last call.
+  bool take_resumption() noexcept { return is_reading() && std::exchange(resumed_, false); }
+  [[nodiscard]] bool is_resuming() const noexcept { return resumed_; }
+  void update_subscription() noexcept;
+  void note_unsubscribed() noexcept { subscribed_ = false; }
+  [[nodiscard]] bool is_connecting() const noexcept {
+    return existing_extras() != nullptr && existing_extras()->opener;
+  }
+
+  /// Takes note of how much output is queued. `refused` says that the socket has had its chance to take it.
+  void count_output(std::size_t bytes, bool refused) noexcept;
+  void report_writability() noexcept;
+
+  /// Aborts the channel, and returns true, if too much is queued for it to take another write.
+  bool breaks_cap(std::size_t queued) noexcept;
+
+  void stop_taking_writes() noexcept;
+  [[nodiscard]] bool takes_writes() const noexcept { return takes_writes_.load(std::memory_order_relaxed); }
+  void begin_closing() noexcept;
+  void note_close_reason(std::error_code reason) noexcept;
+
+ private:
+  friend class ChannelPort;
+  friend class Journey;
+  friend class Opener;
+
+  struct Arrival {
+    std::vector<Task> parked;
+    Failure failure;
+  };
+
+  enum class ReadCredit : std::uint8_t { none, granted, being_spent };
+
+  void set_pause(Pause reason, bool on) noexcept;
+  void apply_back_pressure() noexcept;
+
+  // operations.cpp
+  void enqueue(std::uint64_t weight, bool is_write, Task& operation) noexcept;
+  [[nodiscard]] bool admits_write(std::uint64_t on_their_way, std::uint64_t weight) noexcept;
+  [[nodiscard]] std::vector<Task> stop_parking() noexcept;
+
+  // registration.cpp
+  [[nodiscard]] std::error_code check_fit(const Loop& loop) const;
+  [[nodiscard]] std::error_code claim(Loop& loop);
+  void point_at(Loop& loop) noexcept;
+  void arrive(const Promise<void>* registered) noexcept;
+  [[nodiscard]] Arrival land() noexcept;
+  void settle_in(Arrival& arrival, const Promise<void>* registered) noexcept;
+  [[nodiscard]] Errno attach_socket() noexcept;
+  void learn_addresses() noexcept;
+  void activate() noexcept;
+  void close_unowned(std::error_code reason) noexcept;
+  void finish_closing() noexcept;
+  void settle_futures() noexcept;
+  void tear_down() noexcept;
+
+  void on_connected(Errno error) noexcept final;
+  void on_handed_over() noexcept final;
+  void on_detached(Errno error) noexcept final;
+  void on_deferred() noexcept final;
+  void drain() noexcept final;
+  void cut_off() noexcept final;
+  [[nodiscard]] ChannelCore* as_channel() noexcept final { return this; }
+
+  // Every idle connection pays for each byte here.
+  const Ref<Profile> profile_;
+  std::atomic<Extras*> extras_{nullptr};
+  std::atomic<std::size_t> queued_{0};
+  const PackedAddress peer_;
+  SpinLock lock_;
+  std::atomic<Phase> phase_{Phase::opening};
+  std::atomic<bool> owned_{false};
+  std::atomic<bool> has_addresses_{false};
+  std::atomic<bool> takes_writes_{true};
+  std::atomic<bool> writable_{true};
+  std::atomic<bool> overflowed_{false};
+  std::atomic<bool> movable_;
+  ReadCredit read_credit_ = ReadCredit::none;
+  bool subscribed_ = false;
+  bool resumed_ = false;
+  bool backed_up_ : 1 = false;
+  bool reported_unwritable_ : 1 = false;
+  bool initialized_ : 1 = false;
+  bool told_registered_ : 1 = false;
+  bool told_active_ : 1 = false;
+  bool terminating_ : 1 = false;
+  bool resets_ : 1 = false;
+};
+
+/// Closes a socket that no transport has adopted, with the current loop's transport if that is of the right kind.
+void close_stray_socket(Descriptor socket) noexcept;
+
+}  // namespace loopyard::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include <loopyard/bootstrap.hpp>
+
+namespace loopyard::detail {
+
+/// What a channel never changes once it is active. The channels that a server accepts at one address share one.
+struct Profile final : RefCounted {
+  Profile(std::shared_ptr<const ChannelRecipe> made_from, bool accepted)
+      : options(made_from->options),
+        pauses_when_backed_up(options.pause_when_backed_up.value_or(accepted)),
+        recipe(std::move(made_from)) {}
+
+  const ChannelOptions options;
+  const bool pauses_when_backed_up;
+  const std::shared_ptr<const ChannelRecipe> recipe;
+  Address local;
+  Address remote;  // unless the channel has it packed
+};
+
+/// The usual peer's address in a fifth of the room, since every idle connection keeps one.
+class PackedAddress {
+ public:
+  [[nodiscard]] static bool can_hold(const Address& address) noexcept {
+    return address.scope == 0 && address.path_size == 0;
+  }
+
+  PackedAddress() noexcept = default;
+  explicit PackedAddress(const Address& address) noexcept : port_(address.port), family_(address.family) {
+    std::copy_n(address.bytes.begin(), host_.size(), host_.begin());
+  }
+
+  explicit operator bool() const noexcept { return family_ != Family::none; }
+
+  [[nodiscard]] Address unpack() const noexcept {
+    Address address{.family = family_, .port = port_};
+    std::copy(host_.begin(), host_.end(), address.bytes.begin());
+    return address;
+  }
+
+ private:
+  std::array<std::uint8_t, 16> host_{};
+  std::uint16_t port_ = 0;
+  Family family_ = Family::none;
+};
+
+}  // namespace loopyard::detail

@@ -1,0 +1,298 @@
+#include <unistd.h>
+
+#include "channel/channel_core.hpp"
+#include "channel/handler_list.hpp"
+#include "channel/journey.hpp"
+#include "channel/opener.hpp"
+#include "support/report.hpp"
+
+// A channel's life on a loop. It counts itself from `claim` until it is torn down or deregistered.
+
+namespace loopyard {
+namespace detail {
+namespace {
+
+void fail_if_asked(const Promise<void>* promise, const Failure& failure) {
+  if (promise != nullptr) promise->try_failure(failure);
+}
+
+}  // namespace
+
+void close_stray_socket(Descriptor socket) noexcept {
+  if (socket == no_descriptor) return;
+  Loop* const loop = current_loop != nullptr ? &Loop::of(*current_loop) : nullptr;
+  if (loop != nullptr && loop->sockets().has_transport() && (loop->simulator() == nullptr) == (socket >= 0)) {
+    loop->sockets().transport().close(socket, Closing::normal);
+  } else if (socket >= 0) {
+    ::close(socket);  // a simulated one lasts until its network goes
+  }
+}
+
+std::error_code ChannelCore::check_fit(const Loop& loop) const {
+  const Loop* const last = last_loop();
+  const bool same_world = last != nullptr
+                              ? last->simulator() == loop.simulator()
+                              : descriptor() == no_descriptor || (descriptor() >= 0) == (loop.simulator() == nullptr);
+  return same_world && loop.serves_sockets() ? std::error_code() : Errc::wrong_transport;
+}
+
+std::error_code ChannelCore::claim(Loop& loop) {
+  const std::lock_guard guard(lock_);
+  if (phase() == Phase::closed) return Errc::channel_closed;
+  if (is_owned()) return Errc::already_registered;
+  if (const std::error_code misfit = check_fit(loop)) return misfit;
+  point_at(loop);
+  owned_.store(true, std::memory_order_release);
+  add_ref();
+  return {};
+}
+
+/// Under the lock.
+void ChannelCore::point_at(Loop& loop) noexcept {
+  const auto previous = Ref<Loop>::adopt(last_loop());
+  loop.add_ref();
+  loop.channel_count().fetch_add(1, std::memory_order_relaxed);
+  loop_.store(reinterpret_cast<std::uintptr_t>(static_cast<EventLoop*>(&loop)) | away, std::memory_order_release);
+  if (Extras* more = existing_extras()) more->home->follow(&loop);
+}
+
+void ChannelCore::register_on(Loop& loop, const Promise<void>* registered) {
+  if (registered != nullptr && !registered->set_uncancellable()) return;
+  if (const std::error_code error = claim(loop)) return fail_if_asked(registered, error);
+  // With nobody waiting there is no caller to surprise, so an accept on the worker's own loop skips the queue.
+  if (registered == nullptr && loop.in_event_loop()) return arrive(nullptr);
+
+  std::optional<Promise<void>> promise;
+  if (registered != nullptr) promise = *registered;
+  if (!loop.is_shutdown() && loop.post([this, promise] { arrive(promise ? &*promise : nullptr); })) return;
+  const auto keep = Ref<ChannelCore>::adopt(this);
+  loop.channel_count().fetch_sub(1, std::memory_order_relaxed);
+  close_unowned(Errc::loop_shut_down);
+  fail_if_asked(registered, loop.shut_down_error());
+}
+
+void ChannelCore::arrive(const Promise<void>* registered) noexcept {
+  const Ref<ChannelCore> keep(this);
+  Arrival arrival = land();
+  settle_in(arrival, registered);
+}
+
+/// The half of arriving that runs no user's code.
+ChannelCore::Arrival ChannelCore::land() noexcept {
+  loop_.fetch_and(~away, std::memory_order_acq_rel);
+  Arrival arrival{stop_parking(), {}};
+  if (loop().is_shutdown()) {
+    arrival.failure = loop().shut_down_error();
+  } else if (terminating_) {
+    arrival.failure = Errc::channel_closed;
+  } else if (const Errno error = attach_socket()) {
+    arrival.failure = std::system_error(errno_code(error), "the transport will not serve this socket");
+  }
+  if (arrival.failure) {
+    terminating_ = false;  // it may have been told to on the way, when nothing could follow from that
+    terminate(arrival.failure.code(), resets_ ? Closing::reset : Closing::normal);
+  } else if (Extras* more = existing_extras()) {
+    for (auto& [key, timer] : more->timers) loop().timers().arm(timer, timer.deadline());
+  }
+  return arrival;
+}
+
+void ChannelCore::settle_in(Arrival& arrival, const Promise<void>* registered) noexcept {
+  const bool is_new = !initialized_;
+  initialized_ = true;
+  if (is_new && !arrival.failure) {
+    try {
+      HandlerList(*this).initialize(recipe().initializer);
+    } catch (...) {
+      arrival.failure = Failure::current();
+      report(log(), LogLevel::warning, "a channel is closed, as its initializer failed: {}", arrival.failure.message());
+      terminate(errno_code(ECANCELED));
+    }
+  }
+  if (arrival.failure) {
+    fail_if_asked(registered, arrival.failure);
+  } else {
+    HandlerList(*this).announce_additions();
+    if (registered != nullptr) registered->try_success();
+    told_registered_ = true;
+    fire(Event::registered);
+    if (is_new && !is_detached()) activate();
+    if (!is_new) {
+      set_pause(Pause::travelling, false);
+      on_deferred();
+    }
+  }
+  for (Task& operation : arrival.parked) operation();
+  if (!arrival.failure && is_here() && loop().is_draining()) drain();
+}
+
+Errno ChannelCore::attach_socket() noexcept {
+  if (descriptor() == no_descriptor) return 0;  // its opener makes one
+  if (!has_addresses_.load() && profile_->local.family == Family::none) {
+    if (const Errno error = loop().sockets().transport().prepare(descriptor())) return error;
+    learn_addresses();
+  }
+  const Errno error = loop().sockets().attach(*this);
+  if (error == 0) has_addresses_.store(true);
+  return error;
+}
+
+void ChannelCore::learn_addresses() noexcept {
+  // A socket with no peer, or whose peer has gone, keeps an empty address.
+  static_cast<void>(loop().sockets().transport().local_address(descriptor(), profile_->local));
+  static_cast<void>(loop().sockets().transport().peer_address(descriptor(), profile_->remote));
+  has_addresses_.store(true);
+}
+
+/// Makes it active, unless it has been told to close; and then tells its handlers.
+void ChannelCore::activate() noexcept {
+  if (phase() == Phase::opening) phase_.store(Phase::active, std::memory_order_release);
+  if (phase() == Phase::active) {
+    pauses_ &= static_cast<std::uint8_t>(~static_cast<unsigned>(Pause::inactive));
+    told_active_ = true;
+    fire(Event::active);
+  }
+  on_deferred();
+}
+
+void ChannelCore::on_connected(Errno error) noexcept {
+  if (const auto opener = extras().opener; opener && !terminating_) opener->on_connected(error);
+}
+
+void ChannelCore::on_deferred() noexcept {
+  if (!is_attached()) return;
+  if (is_connecting()) return report_writability();
+  advance();
+}
+
+void ChannelCore::on_handed_over() noexcept {
+  subscribed_ = false;
+  forget_transport();
+  if (is_connecting()) return std::shared_ptr(extras().opener)->resume();
+  advance();
+}
+
+void ChannelCore::on_detached(Errno error) noexcept {
+  subscribed_ = false;
+  forget_transport();
+  const Extras* const more = existing_extras();
+  if (more != nullptr && more->journey) return std::shared_ptr(more->journey)->advance();
+  if (terminating_) return finish_closing();
+  if (error != 0) return terminate(errno_code(error));
+  std::shared_ptr(more->opener)->try_next_address();
+}
+
+void ChannelCore::drain() noexcept {
+  if (phase() == Phase::opening) terminate(Errc::loop_shut_down);
+  if (phase() == Phase::active) fire(Event::draining);
+}
+
+void ChannelCore::cut_off() noexcept {
+  settle_output();
+  // A reset tells the peer that bytes are missing. If none are, the system goes on sending what it has.
+  const bool is_truncated = queued_.load(std::memory_order_relaxed) != 0;
+  terminate(phase() == Phase::closing && !is_truncated ? std::error_code() : Errc::loop_shut_down,
+            is_truncated ? Closing::reset : Closing::normal);
+}
+
+void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
+  if (terminating_) return;
+  terminating_ = true;
+  resets_ = how == Closing::reset;
+  note_close_reason(reason);
+  if (reason == Errc::too_much_queued || reason == Errc::write_stalled) extras().unreported_error = reason;
+  begin_closing();
+  if (!is_detached()) return loop().sockets().detach(*this);
+  if (const Extras* more = existing_extras(); more != nullptr && more->journey) return;  // which ends in `arrive`
+  if (!loop().post([this] { finish_closing(); })) finish_closing();
+}
+
+void ChannelCore::finish_closing() noexcept {
+  if (descriptor() != no_descriptor) {
+    loop().sockets().transport().close(descriptor(), resets_ ? Closing::reset : Closing::normal);
+    set_descriptor(no_descriptor);
+  }
+  loop().channel_count().fetch_sub(1, std::memory_order_relaxed);
+  if (Extras* more = existing_extras()) {
+    for (auto& [key, timer] : more->timers) loop().timers().disarm(timer);
+    if (const Ref<ChannelCore> other = std::move(more->partner)) {
+      other->extras().partner = {};
+      other->set_pause(Pause::partner_backed_up, false);
+      other->apply_back_pressure();
+    }
+  }
+  settle_futures();
+  if (!loop().post([this] { tear_down(); })) tear_down();
+}
+
+void ChannelCore::settle_futures() noexcept {
+  std::optional<Promise<void>> closed;
+  {
+    const std::lock_guard guard(lock_);
+    phase_.store(Phase::closed, std::memory_order_release);
+    if (const Extras* more = existing_extras()) closed = more->closed;
+  }
+  if (closed) closed->try_success();
+  const std::error_code reason = close_reason();
+  discard_output(reason ? reason : Errc::channel_closed);
+  queued_.store(0, std::memory_order_relaxed);
+  Extras* const more = existing_extras();
+  if (more == nullptr) return;
+  if (const auto opener = std::move(more->opener)) opener->on_closed();
+  for (const auto& [key, timer] : std::exchange(more->timers, {})) timer.future().cancel();
+  more->held_input = {};
+}
+
+void ChannelCore::tear_down() noexcept {
+  if (const Extras* more = existing_extras(); more != nullptr && more->unreported_error)
+    fire_error(more->unreported_error);
+  if (told_active_) fire(Event::inactive);
+  if (told_registered_) fire(Event::unregistered);
+  HandlerList(*this).remove_all();
+  loop_.fetch_or(away, std::memory_order_release);
+  owned_.store(false, std::memory_order_release);
+  drop_ref();
+}
+
+void ChannelCore::close_if_unowned() {
+  Extras& more = extras();
+  std::unique_lock guard(lock_);
+  more.close_asked = true;
+  if (is_owned() || phase() == Phase::closed) return;
+  const Ref<Loop> last(last_loop());
+  if (!last) owned_.store(true, std::memory_order_release);
+  guard.unlock();
+  if (!last) return close_unowned({});
+  // Its last loop sends what is queued, and tells its handlers.
+  const Promise<void> registered;
+  register_on(*last, &registered);
+}
+
+/// The caller has claimed it, and it is on no loop. Its handlers cannot be told.
+void ChannelCore::close_unowned(std::error_code reason) noexcept {
+  terminating_ = true;
+  note_close_reason(reason);
+  begin_closing();
+  close_stray_socket(descriptor());
+  set_descriptor(no_descriptor);
+  if (Extras* more = existing_extras()) more->partner = {};
+  settle_futures();
+  for (Task& operation : stop_parking()) operation();
+  HandlerList(*this).drop_all();
+  owned_.store(false, std::memory_order_release);
+}
+
+}  // namespace detail
+
+Future<void> EventExecutor::register_channel(const Channel& channel) {
+  return register_channel(channel, channel.make_promise());
+}
+
+Future<void> EventExecutor::register_channel(const Channel& channel, Promise<void> promise) {
+  const Address peer = channel.remote_address();
+  EventLoop& loop = next({.peer = peer.family != Family::none ? &peer : nullptr});
+  detail::ChannelCore::of(channel).register_on(detail::Loop::of(loop), &promise);
+  return promise.future();
+}
+
+}  // namespace loopyard

@@ -1,0 +1,196 @@
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include <loopyard/detail/invoke.hpp>
+#include <loopyard/future.hpp>
+
+#include "support/report.hpp"
+
+namespace loopyard::detail {
+namespace {
+
+/// Sleepers share a few condition variables, so that a future needs none of its own.
+struct ParkingSpot {
+  std::mutex mutex;
+  std::condition_variable done;
+};
+
+ParkingSpot& spot_for(const FutureCore* future) {
+  static auto* const spots = new std::array<ParkingSpot, 61>;  // never destroyed: threads may outlive `main`
+  return (*spots)[reinterpret_cast<std::uintptr_t>(future) / alignof(std::max_align_t) % spots->size()];
+}
+
+/// Listeners that complete other futures nest only so deep. The rest are posted, or failing that wait here.
+constexpr int max_listener_depth = 8;
+
+struct Notification {
+  int depth = 0;
+  std::deque<Ref<FutureCore>>* overflow = nullptr;  // made when first needed, and owned by the outermost call
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Notification notification;
+
+}  // namespace
+
+FutureCore::~FutureCore() {
+  for (Listener* listener = listeners_.load(std::memory_order_relaxed); listener != nullptr;) {
+    delete std::exchange(listener, listener->next_);
+  }
+}
+
+Failure FutureCore::failure() const {
+  const Status outcome = status();
+  if (outcome == Status::cancelled) return Cancelled();
+  return outcome == Status::failed ? failure_ : Failure();
+}
+
+bool FutureCore::set_uncancellable() noexcept {
+  Status seen = Status::pending;
+  return status_.compare_exchange_strong(seen, Status::uncancellable) || seen == Status::uncancellable;
+}
+
+bool FutureCore::claim() noexcept {
+  Status seen = status_.load(std::memory_order_relaxed);
+  while (seen < Status::completing) {
+    if (status_.compare_exchange_weak(seen, Status::completing)) return true;
+  }
+  return false;
+}
+
+bool FutureCore::try_fail(Failure failure) noexcept {
+  if (!claim()) return false;
+  publish(failure ? std::move(failure) : Error("failed with an empty Failure"));
+  return true;
+}
+
+bool FutureCore::cancel() noexcept {
+  Status seen = Status::pending;
+  if (!status_.compare_exchange_strong(seen, Status::cancelled)) return false;
+  const Ref<FutureCore> keep(this);  // the closure that goes may hold the caller's own handle
+  on_cancelled();
+  announce();
+  return true;
+}
+
+void FutureCore::drop_promise() noexcept {
+  if (promises_.fetch_sub(1, std::memory_order_acq_rel) == 1 && status() < Status::completing && !is_unobserved()) {
+    try_fail(BrokenPromise());
+  }
+}
+
+bool FutureCore::is_unobserved() const noexcept { return is_unique() && listeners_.load() == nullptr; }
+
+void FutureCore::publish(Failure failure) noexcept {
+  failure_ = std::move(failure);
+  publish(Status::failed);
+}
+
+void FutureCore::publish(Status outcome) noexcept {
+  status_.store(outcome);
+  announce();
+}
+
+// A sleeper or a listener makes itself known and then looks at the status; this does the reverse, so one of the two
+// always sees the other.
+void FutureCore::announce() noexcept {
+  if (has_sleepers_.load()) {
+    ParkingSpot& spot = spot_for(this);
+    {
+      const std::lock_guard lock(spot.mutex);
+    }
+    spot.done.notify_all();
+  }
+  if (listeners_.load() != nullptr) notify_listeners();
+}
+
+void FutureCore::add_listener(Listener* listener) noexcept {
+  listener->next_ = listeners_.load(std::memory_order_relaxed);
+  while (!listeners_.compare_exchange_weak(listener->next_, listener)) {
+  }
+  if (is_done()) notify_listeners();
+}
+
+void FutureCore::notify_listeners() noexcept {
+  const bool too_deep = notification.depth >= max_listener_depth;
+  if (home_ && (too_deep || !home_->is_current())) {
+    // It looks again when it runs, since a channel may have moved by then.
+    Task later = [self = Ref(this)] { self->notify_listeners(); };
+    if (home_->post(later)) return;
+  }
+  if (too_deep) {
+    if (notification.overflow == nullptr) notification.overflow = new std::deque<Ref<FutureCore>>;
+    notification.overflow->emplace_back(this);
+    return;
+  }
+  ++notification.depth;
+  run_listeners();
+  if (notification.depth == 1 && notification.overflow != nullptr) {
+    for (auto& waiting = *notification.overflow; !waiting.empty(); waiting.pop_front())
+      waiting.front()->run_listeners();
+    delete std::exchange(notification.overflow, nullptr);
+  }
+  --notification.depth;
+}
+
+void FutureCore::run_listeners() noexcept {
+  const Ref<FutureCore> keep(this);
+  Log& log = home_ ? home_->log() : standard_log();
+  // One thread at a time runs them, so that one added meanwhile runs last.
+  while (listeners_.load() != nullptr && !notifying_.exchange(true)) {
+    Listener* oldest = nullptr;
+    for (Listener* listener = listeners_.exchange(nullptr); listener != nullptr;) {
+      oldest = std::exchange(listener, std::exchange(listener->next_, oldest));
+    }
+    while (oldest != nullptr) {
+      const std::unique_ptr<Listener> listener(std::exchange(oldest, oldest->next_));
+      run_guarded(log, "a future's listener", [&] { listener->notify(*this); });
+    }
+    notifying_.store(false);
+  }
+}
+
+bool FutureCore::wait(Duration timeout) {
+  if (is_done() || timeout <= Duration::zero()) return is_done();
+  return home_ ? home_->wait(*this, timeout) : park(timeout);
+}
+
+bool FutureCore::park(Duration timeout) {
+  ParkingSpot& spot = spot_for(this);
+  std::unique_lock lock(spot.mutex);
+  has_sleepers_.store(true);
+  return spot.done.wait_until(lock, after(std::chrono::steady_clock::now(), timeout), [this] { return is_done(); });
+}
+
+void FutureCore::sync() {
+  wait(forever);
+  if (status() != Status::succeeded) failure().rethrow();
+}
+
+void FutureCore::take_once() {
+  if (taken_.exchange(true)) throw Error("the future's value cannot be copied, and has already been taken");
+}
+
+void execute_or_run(Executor& executor, Task task) {
+  // `execute` consumes its task even when it throws, so the two ways share it.
+  const auto shared = std::make_shared<Task>(std::move(task));
+  try {
+    executor.execute([shared] { std::exchange(*shared, Task())(); });
+  } catch (const RejectedExecution&) {
+    if (*shared) (*shared)();
+  }
+}
+
+void throw_empty_callable(const char* where) { throw_bad_argument("{} was given an empty callable", where); }
+void throw_empty_batch() { throw_bad_argument("invoke_any was given an empty range of tasks"); }
+void throw_empty_future() { throw Error("this Future is empty: it was default-constructed or moved from"); }
+void throw_already_complete() { throw Error("the promise has already been completed"); }
+
+}  // namespace loopyard::detail
+
+loopyard::Future<void> loopyard::ready_future() {
+  const Promise<void> promise;
+  promise.try_success();
+  return promise.future();
+}

@@ -1,0 +1,243 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <loopyard/event_loop.hpp>
+#include <loopyard/group_options.hpp>
+
+#include "loop/load_meter.hpp"
+#include "loop/mailbox.hpp"
+#include "loop/shutdown_hooks.hpp"
+#include "loop/switchboard.hpp"
+#include "loop/termination.hpp"
+#include "loop/timers.hpp"
+#include "loop/waker.hpp"
+
+namespace loopyard::detail {
+
+class Group;
+
+/// The one kind of loop. A thread, a host program or a simulator drives it, a turn at a time.
+/// Futures and channels count it, so what is left of it after it ends is there to refuse them.
+/// Its intake is in loop.cpp, its turn in turn.cpp, and its start and end in lifecycle.cpp.
+class Loop final : public ManualLoop, public Home, public SteppedLoop {
+ public:
+  enum class State : std::uint8_t { not_started, started, shutting_down, shutdown, terminated };
+
+  explicit Loop(LoopSetup setup);
+  ~Loop() override;
+
+  [[nodiscard]] static Loop& of(EventLoop& loop) noexcept { return static_cast<Loop&>(loop); }
+
+  // EventLoop.
+  void execute(Task task) override { take(task, Mailbox::Wake::yes); }
+  void lazy_execute(Task task) override { take(task, Mailbox::Wake::no); }
+  [[nodiscard]] bool try_execute(Task& task) override { return offer(task, Mailbox::Wake::yes); }
+  void execute_after_turn(Task task) override;
+  [[nodiscard]] const RefCounted* lifetime() const noexcept override { return this; }
+  [[nodiscard]] TimePoint now() const noexcept override {
+    return clock_ ? clock_->now() : TimePoint(std::chrono::steady_clock::now());
+  }
+  [[nodiscard]] EventLoopGroup& group() const noexcept override;
+  [[nodiscard]] std::size_t index() const noexcept override { return index_; }
+  [[nodiscard]] const std::string& name() const noexcept override { return name_; }
+  [[nodiscard]] int io_ratio() const noexcept override { return io_ratio_.load(std::memory_order_relaxed); }
+  void set_io_ratio(int ratio) override;
+  [[nodiscard]] LoopStats stats() const noexcept override;
+  [[nodiscard]] Future<Watch> watch(int descriptor, Readiness interest,
+                                    std::function<void(Readiness)> on_ready) override;
+  [[nodiscard]] Home& home() noexcept override { return *this; }
+  [[nodiscard]] Residents& residents() noexcept override { return residents_; }
+  bool run_once(Delay max_wait) override;
+
+  void shutdown() override { request_shutdown(State::shutdown, {}, {}); }
+  std::vector<Task> shutdown_now() override;
+  [[nodiscard]] bool is_shutting_down() const noexcept override { return state() >= State::shutting_down; }
+  [[nodiscard]] bool is_shutdown() const noexcept override { return state() >= State::shutdown; }
+  [[nodiscard]] bool is_terminated() const noexcept override { return state() == State::terminated; }
+  [[nodiscard]] Future<void> termination_future() const override { return termination_.future(); }
+  HookId add_shutdown_hook(Task hook) override;
+  bool remove_shutdown_hook(HookId hook) override { return hooks_.remove(hook); }
+  void begin_graceful_shutdown(Duration quiet, Duration timeout) override {
+    request_shutdown(State::shutting_down, quiet, timeout);
+  }
+
+  // Home.
+  [[nodiscard]] bool is_current() const noexcept override { return in_event_loop(); }
+  bool post(Task& task) noexcept override { return mailbox_.post(task); }
+  bool wait(FutureCore& future, Duration timeout) override;
+  [[nodiscard]] Log& log() const noexcept override { return *log_; }
+
+  // SteppedLoop.
+  [[nodiscard]] TimePoint next_work() noexcept override;
+  void step() noexcept override { drive(Duration::zero()); }
+
+  // For the rest of the kernel. [any thread]
+
+  bool post(Task&& task) noexcept { return post(task); }
+  [[nodiscard]] RejectedExecution shut_down_error() const;
+  [[noreturn]] void throw_shut_down() const;
+
+  /// False of a loop in a group with no transport.
+  [[nodiscard]] bool serves_sockets() const noexcept { return serves_sockets_; }
+  void set_select_strategy(SelectStrategy strategy);
+  [[nodiscard]] Simulator* simulator() const noexcept { return simulator_; }
+
+  /// Whether the caller is inside a step of this loop's simulation, where nothing can be waited for.
+  [[nodiscard]] bool is_simulation_stepping() const noexcept {
+    return simulator_ != nullptr && current_loop != nullptr && of(*current_loop).simulator_ == simulator_;
+  }
+  [[nodiscard]] std::size_t pending_tasks() const noexcept { return mailbox_.size(); }
+  [[nodiscard]] const LoadMeter& load() const noexcept { return load_; }
+
+  /// Channels given to the loop, counted from before they arrive until they are gone.
+  [[nodiscard]] std::atomic<std::size_t>& channel_count() noexcept { return channel_count_; }
+
+  // For its group, which calls one of these once.
+
+  /// Pins the calling thread if asked to, and takes turns until the loop ends.
+  void run_on_this_thread() noexcept;
+  void start_manual() noexcept;
+  void start_simulated() noexcept;
+  void end_unstarted(const Failure& cause) noexcept;
+
+  /// Lets the calling thread drive a manual loop whose own thread may be gone.
+  void take_over() noexcept;
+  [[nodiscard]] Future<void> started() const { return started_.future(); }
+
+  // [loop thread]
+
+  [[nodiscard]] Timers& timers() noexcept { return timers_; }
+  [[nodiscard]] Switchboard& sockets() noexcept { return sockets_; }
+  [[nodiscard]] PagePool& output_pool() noexcept { return output_pool_; }
+
+  /// Whether the channels that were here have been told to drain, so that a newcomer must be too.
+  [[nodiscard]] bool is_draining() const noexcept { return acted_on_ != State::started; }
+
+  /// Lends the wake-up descriptor to the first transport. Throws.
+  void watch_waker();
+  void count_hand_over() noexcept;
+
+  /// Channels that have no transport just now, and that the loop must still wait for before it ends.
+  void add_pending_channel() noexcept { ++pending_channels_; }
+  void remove_pending_channel() noexcept { --pending_channels_; }
+
+  /// An event has come, so the wait is over.
+  void note_io() noexcept {
+    if (io_started_ == never) begin_work(now());
+  }
+
+ private:
+  /// The wake-up descriptor, which changes transport like any other socket.
+  class WakeSocket final : public Socket {
+   public:
+    explicit WakeSocket(Loop& loop) noexcept : Socket(SocketRole::watched, no_descriptor), loop_(loop) {}
+    void attach();
+    void on_ready(Readiness ready) noexcept override;
+    void on_handed_over() noexcept override;
+    void on_detached(Errno error) noexcept override;
+    void drain() noexcept override {}
+    void cut_off() noexcept override {}
+
+   private:
+    Loop& loop_;
+  };
+
+  [[nodiscard]] State state() const noexcept { return state_.load(std::memory_order_acquire); }
+
+  void take(Task& task, Mailbox::Wake wake) {
+    if (!offer(task, wake)) [[unlikely]] {
+      rejection_handler_(std::move(task), *this);
+    }
+  }
+
+  bool offer(Task& task, Mailbox::Wake wake) {
+    if (!task) throw_empty_callable("execute");
+    const Mailbox::Offer offer = is_shutdown() ? Mailbox::Offer::closed : mailbox_.offer(task, wake);
+    if (offer == Mailbox::Offer::closed) throw_shut_down();
+    return offer == Mailbox::Offer::taken;
+  }
+
+  bool drive(Duration max_wait) noexcept;
+  bool turn(Duration max_wait) noexcept;
+  [[nodiscard]] Select select(TimePoint now) noexcept;
+  [[nodiscard]] bool has_work() const noexcept;
+  [[nodiscard]] TimePoint next_deadline();
+  void wait_for_events(TimePoint start, Duration max_wait) noexcept;
+  void judge_wait(Errno error, TimePoint start, Duration wait) noexcept;
+  void begin_work(TimePoint now) noexcept;
+  void run_tasks(TimePoint start, Duration io_time) noexcept;
+  void run(Task& task) noexcept;
+  void run_after_turn_tasks() noexcept;
+  void trim() noexcept;
+
+  void begin() noexcept;
+  void request_shutdown(State wanted, Duration quiet, Duration timeout);
+  void continue_shutdown(TimePoint now) noexcept;
+  [[nodiscard]] TimePoint shutdown_deadline() const;
+  [[nodiscard]] bool has_channels() const noexcept { return sockets_.size() + pending_channels_ > sockets_.watched(); }
+  bool run_hooks(bool last_call) noexcept;
+  void finish(const Failure& cause) noexcept;
+
+  // Set once, or seldom, and read by every thread.
+  alignas(contention_bytes) std::atomic<State> state_{State::not_started};
+  Group& group_;
+  const std::size_t index_;
+  const std::string name_;
+  const std::shared_ptr<Log> log_;
+  const std::shared_ptr<Clock> clock_;
+  Simulator* const simulator_;
+  const bool serves_sockets_;
+  const RejectionHandler rejection_handler_;
+  const std::optional<int> cpu_;
+  const int rebuild_threshold_;
+  std::atomic<int> io_ratio_;
+  std::atomic<Duration> caller_spin_;
+  std::atomic<std::thread::id> driver_;  // of a manual loop
+  const Ref<Waker> waker_;
+
+  Mailbox mailbox_;
+
+  // The loop's own.
+  alignas(contention_bytes) SelectStrategy strategy_;
+  Ref<Group> running_in_;
+  Timers timers_;
+  Switchboard sockets_{*this};
+  WakeSocket wake_socket_{*this};
+  PagePool output_pool_;
+  MemberTimer<Loop, &Loop::trim> trim_timer_{*this};
+  Residents residents_;
+  std::vector<Task> after_turn_;
+  std::size_t pending_channels_ = 0;
+  TimePoint io_started_ = never;
+  TimePoint last_work_;
+  TimePoint last_users_task_;
+  bool ran_users_task_ = false;
+  int premature_wake_ups_ = 0;
+  TimePoint next_rebuild_{};
+  State acted_on_ = State::started;
+
+  // Written by the loop for others to read.
+  LoadMeter load_;
+  std::atomic<std::uint64_t> turns_{0};
+  std::atomic<std::uint64_t> hand_overs_{0};
+  std::atomic<std::size_t> timer_count_{0};
+  alignas(contention_bytes) std::atomic<std::size_t> channel_count_{0};
+
+  mutable std::mutex shutdown_mutex_;
+  Duration quiet_ = forever;
+  TimePoint shutdown_by_ = never;
+  std::mutex drive_mutex_;  // held through each turn of a manual loop
+  ShutdownHooks hooks_;
+  Promise<void> started_;
+  Termination termination_{*this};
+};
+
+void check_io_ratio(int ratio);
+
+}  // namespace loopyard::detail

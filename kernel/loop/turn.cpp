@@ -1,0 +1,173 @@
+#include <cerrno>
+
+#include "group/group.hpp"
+#include "loop/loop.hpp"
+#include "support/report.hpp"
+
+namespace loopyard::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Tasks get their share of time, but at least so many and so long, to spread the cost of a poll...
+constexpr std::size_t least_tasks_a_phase = 64;
+constexpr Duration shortest_task_phase = 10us;
+
+/// ...and never longer than this, so that a stall in I/O is not answered by another in tasks.
+constexpr Duration longest_task_phase = 2ms;
+
+constexpr Duration trim_delay = 1s;
+constexpr Duration rebuild_retry_delay = 1s;
+
+/// How often a poller that fails at once is tried again while no new one can be had.
+constexpr Duration broken_poller_rest = 10ms;
+
+}  // namespace
+
+bool Loop::drive(Duration max_wait) noexcept {
+  const Ref<Loop> keep(this);  // its last turn may drop its group
+  EventLoop* const outer = std::exchange(current_loop, this);
+  const bool worked = turn(max_wait);
+  current_loop = outer;
+  return worked;
+}
+
+bool Loop::turn(Duration max_wait) noexcept {
+  const TimePoint start = now();
+  io_started_ = never;
+  const Select choice = select(start);
+  if (choice != Select::skip) wait_for_events(start, choice == Select::block ? max_wait : Duration::zero());
+
+  const bool had_io = io_started_ != never;
+  TimePoint time = now();
+  const bool worked = had_io || has_work() || next_deadline() <= time;
+  if (worked) {
+    if (!had_io) begin_work(time);
+    sockets_.run_deferred();
+    timers_.expire(time);
+    run_tasks(time, time - io_started_);
+    run_after_turn_tasks();
+    sockets_.run_deferred();
+
+    last_work_ = time = now();
+    load_.stop(time);
+    if (std::exchange(ran_users_task_, false)) last_users_task_ = time;
+    if (!trim_timer_.is_armed() &&
+        (mailbox_.pool().has_surplus() || output_pool_.has_surplus() || timers_.wheel().has_surplus())) {
+      timers_.arm(trim_timer_, after(time, trim_delay));
+    }
+  }
+  timer_count_.store(timers_.wheel().size() - (trim_timer_.is_armed() ? 1 : 0), std::memory_order_relaxed);
+  turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (is_shutting_down()) continue_shutdown(time);
+  return worked;
+}
+
+Select Loop::select(TimePoint now) noexcept {
+  // A simulator, a hand-over and a shutdown each need the transport to run.
+  if (!strategy_.decide || simulator_ != nullptr || sockets_.is_handing_over() || is_shutting_down())
+    return Select::block;
+  Select choice = Select::block;
+  run_guarded(log(), "a select strategy", [&] { choice = strategy_.decide({has_work(), now - last_work_}); });
+  return choice;
+}
+
+bool Loop::has_work() const noexcept { return mailbox_.size() != 0 || sockets_.is_restless() || !after_turn_.empty(); }
+
+TimePoint Loop::next_deadline() {
+  return std::min(timers_.next_attention(), is_shutting_down() ? shutdown_deadline() : never);
+}
+
+TimePoint Loop::next_work() noexcept {
+  // Mail is left for the turn, since reading it can run a closure's destructor.
+  return has_work() || timers_.has_mail() ? now() : next_deadline();
+}
+
+void Loop::wait_for_events(TimePoint start, Duration max_wait) noexcept {
+  Duration wait{};
+  if (max_wait > Duration::zero() && !has_work()) {
+    const TimePoint deadline = std::min(next_deadline(), after(start, max_wait));
+    waker_->will_sleep(deadline);
+    if (!has_work() && !timers_.has_mail()) wait = deadline == never ? forever : std::max(deadline - start, wait);
+  }
+  if (sockets_.has_transport()) {
+    judge_wait(sockets_.run(wait), start, wait);
+  } else {
+    static_cast<void>(sockets_.run(wait));  // it may have a hand-over to finish
+    waker_->sleep(wait);
+  }
+  waker_->woke();
+}
+
+void Loop::begin_work(TimePoint now) noexcept {
+  waker_->woke();
+  io_started_ = now;
+  load_.start(now);
+}
+
+/// Replaces a transport that fails, or that keeps returning early with nothing.
+void Loop::judge_wait(Errno error, TimePoint start, Duration wait) noexcept {
+  if (error == EINTR) return;
+  if (error == 0) {
+    if (io_started_ != never) premature_wake_ups_ = 0;
+    if (io_started_ != never || wait == Duration::zero() || clock_) return;
+    premature_wake_ups_ = now() < after(start, wait) ? premature_wake_ups_ + 1 : 0;
+    if (rebuild_threshold_ < 3 || premature_wake_ups_ < rebuild_threshold_) return;
+  }
+  if (start < next_rebuild_ || is_shutting_down()) {
+    if (io_started_ == never) waker_->sleep(std::min(wait, broken_poller_rest));
+    return;
+  }
+  report(log(), LogLevel::warning, "{} rebuilds its transport, which {}", name_,
+         error != 0 ? "failed: " + errno_code(error).message()
+                    : fmt::format("woke early with nothing {} times in a row", premature_wake_ups_));
+  next_rebuild_ = never;
+  group_.rebuild(*this).add_listener([self = Ref(this)](const Future<void>& rebuilt) {
+    if (!rebuilt.is_success()) report(self->log(), LogLevel::error, "{}", rebuilt.failure().message());
+    // Even after success, in case the fault is the plugin's and not the instance's.
+    self->post([self] { self->next_rebuild_ = after(self->now(), rebuild_retry_delay); });
+  });
+}
+
+void Loop::run_tasks(TimePoint start, Duration io_time) noexcept {
+  const int ratio = io_ratio();
+  const Duration share = ratio == 100 ? forever : std::max(io_time / ratio * (100 - ratio), shortest_task_phase);
+  // The clock is read after 2, 4, 8... tasks, so that slow ones are noticed early and quick ones pay little.
+  std::size_t next_look = 2;
+  for (std::size_t count = 1;; ++count) {
+    {
+      Task task;
+      if (!mailbox_.pop(task)) break;
+      run(task);
+    }
+    if (count != next_look) continue;
+    const Duration spent = now() - start;
+    if (spent >= longest_task_phase) break;
+    if (count >= least_tasks_a_phase && (spent >= share || spent == Duration::zero())) break;
+    next_look += std::min(count, least_tasks_a_phase);
+  }
+}
+
+void Loop::run(Task& task) noexcept {
+  ran_users_task_ |= !Mailbox::is_essential(task);
+  try {
+    task();
+  } catch (...) {
+    report(log(), LogLevel::warning, "a task on {} threw: {}", name_, Failure::current().message());
+  }
+}
+
+void Loop::run_after_turn_tasks() noexcept {
+  if (after_turn_.empty()) return;
+  for (Task& task : std::exchange(after_turn_, {})) run(task);
+}
+
+void Loop::trim() noexcept {
+  // A loop that is still busy would only map the pages again.
+  if (load_.busy_ratio(now()) > 0.25) return;
+  mailbox_.pool().trim();
+  output_pool_.trim();
+  timers_.wheel().trim();
+}
+
+}  // namespace loopyard::detail
