@@ -84,6 +84,8 @@ std::shared_ptr<ManualLoop> make_manual_loop(const GroupHost& host, std::string 
   return {group, &group->loop(0)};
 }
 
+void await_end(EventLoopGroup& group) noexcept { detail::Group::of(group).await_end(); }
+
 namespace detail {
 
 Group::Group(GroupHost host, std::string name, std::size_t loop_count)
@@ -174,6 +176,16 @@ void Group::on_loop_terminated() noexcept {
   if (--running_ == 0) termination_.complete({});
 }
 
+bool Group::await_end() noexcept {
+  const Future<void> terminated = termination_future();
+  const bool can_wait = !in_event_loop() && (loops_.empty() || !loop(0).is_simulation_stepping());
+  if (can_wait && !terminated.is_done()) {
+    loop(0).take_over();
+    run_guarded(log(), "waiting for a group to end", [&] { terminated.wait(); });
+  }
+  return can_wait;
+}
+
 void Group::stop() noexcept {
   begin_graceful_shutdown(Duration::zero(), drain_timeout);
   if (!std::exchange(launched_, true)) {
@@ -184,12 +196,8 @@ void Group::stop() noexcept {
     on_loop_terminated();
   }
 
+  const bool can_wait = await_end();
   const Future<void> terminated = termination_future();
-  const bool can_wait = !in_event_loop() && (loops_.empty() || !loop(0).is_simulation_stepping());
-  if (can_wait && !terminated.is_done()) {
-    loop(0).take_over();
-    run_guarded(log(), "waiting for a group to end", [&] { terminated.wait(); });
-  }
   for (std::thread& thread : threads_) {
     if (thread.joinable()) can_wait ? thread.join() : thread.detach();
   }

@@ -30,6 +30,9 @@ class Group final : public EventLoopGroup, public Home, private Loops {
   /// Drains with no quiet period, and joins. On one of its own loops it cannot wait, and lets them end by themselves.
   void stop() noexcept;
 
+  /// Returns false, at once, where waiting would never end.
+  bool await_end() noexcept;
+
   // EventLoopGroup.
   using EventExecutor::next;
   [[nodiscard]] EventLoop& next(const Hint& hint) noexcept override;

@@ -19,17 +19,19 @@ void require_unused(const std::string& name, const std::vector<Member>& members)
   throw Error(fmt::format("the engine already has a group called {}; give this one another name", host::quote(name)));
 }
 
-}  // namespace
-
-void host::drain(const std::vector<Member>& members) {
-  for (const Member& member : members) member.group->shutdown_gracefully(Duration::zero());
-  if (std::ranges::any_of(members, [](const Member& member) { return member.group->in_event_loop(); })) return;
-  // A manual loop runs only while it is waited for, and the others may need it to.
-  for (const Member& member : members) {
-    if (member.manual != nullptr) member.manual->termination_future().wait();
-  }
-  for (const Member& member : members) member.group->termination_future().wait();
+/// A manual loop runs only while it is the one waited for, and the others may need it to run.
+std::vector<Member> manual_first(std::vector<Member> members) {
+  std::ranges::stable_partition(members, [](const Member& member) { return member.manual != nullptr; });
+  return members;
 }
+
+/// All stay alive until the last has ended, since their tasks may post to each other.
+void drain(const std::vector<Member>& members) {
+  for (const Member& member : members) member.group->shutdown_gracefully(Duration::zero());
+  for (const Member& member : manual_first(members)) await_end(*member.group);
+}
+
+}  // namespace
 
 Engine::State::State(EngineOptions options)
     : sections(std::move(options.sections)),
@@ -98,8 +100,8 @@ Engine& Engine::operator=(Engine&& other) noexcept {
 
 Engine::~Engine() {
   if (!state_) return;
-  host::drain(state_->members());
-  state_->all_members.clear();
+  drain(state_->members());
+  state_->all_members.clear();  // The last words of plugins still reach the sink.
   state_->log->drop_sink();
 }
 
@@ -138,8 +140,8 @@ PluginSource& Engine::plugin_source() const noexcept { return *state_->shared_ho
 
 Future<void> Engine::swap_transport(const TransportChoice& choice) {
   std::vector<TransportSwap> swaps;
-  for (EventLoopGroup* group : groups()) {
-    if (provider_of(*group) && !group->is_shutting_down()) swaps.push_back({group, choice});
+  for (const Member& member : manual_first(state_->members())) {
+    if (provider_of(*member.group) && !member.group->is_shutting_down()) swaps.push_back({member.group.get(), choice});
   }
   return swaps.empty() ? ready_future() : swap_transports(std::move(swaps));
 }

@@ -24,7 +24,7 @@ class SinkLog final : public Log {
     const std::lock_guard lock(mutex_);
     try {
       if (sink_) return sink_(level, line);
-      fmt::print(stderr, "loopyard: {}: {}\n", to_string(level), line);
+      fmt::print(stderr, "loopyard {}: {}\n", to_string(level), line);
     } catch (...) {
       standard_log().write(level, line);
     }

@@ -22,10 +22,6 @@ struct Member {
   ManualLoop* manual = nullptr;
 };
 
-/// Starts every drain before it waits for any. All stay alive until the last has ended, as their tasks may post to each
-/// other. On one of their own loops it cannot wait, and does not.
-void drain(const std::vector<Member>& members);
-
 }  // namespace host
 
 struct Engine::State {

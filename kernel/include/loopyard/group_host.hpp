@@ -44,6 +44,10 @@ struct GroupHost {
 [[nodiscard]] std::shared_ptr<ManualLoop> make_manual_loop(const GroupHost& host, std::string name,
                                                            GroupOptions options);
 
+/// Waits for a shutdown that has begun, taking over a manual loop from whichever thread drove it. On one of the
+/// group's own loops it returns at once.
+void await_end(EventLoopGroup& group) noexcept;
+
 struct TransportSwap {
   EventLoopGroup* group;
   TransportChoice choice;

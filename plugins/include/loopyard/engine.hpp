@@ -96,6 +96,7 @@ class Engine {
   [[nodiscard]] PluginSource& plugin_source() const noexcept;
 
   /// Each swaps in every running group, or in none. A group with no transport keeps none.
+  /// A manual loop takes its part when it is next driven.
   Future<void> swap_transport(const TransportChoice& choice);
   Future<void> swap_chooser(const PluginChoice& choice);
 
