@@ -101,10 +101,14 @@ void Rig::settle() {
 void Rig::expect_idle(Duration max_wait) {
   settle();
   if (simulator_ != nullptr) return expect(!simulator_->step(never), "an idle simulation to have nothing to step");
-  const std::size_t before = station().events();
+  // A delayed acknowledgement can still make room for a blocked send, so any one quiet stretch will do.
   int runs = 0;
-  for (const TimePoint end = now() + 5 * max_wait; now() < end; ++runs) station().run(max_wait);
-  expect(station().events() == before, "no events while there is nothing to report");
+  until("no events while there is nothing to report", [&] {
+    const std::size_t before = station().events();
+    runs = 0;
+    for (const TimePoint end = now() + 5 * max_wait; now() < end; ++runs) station().run(max_wait);
+    return station().events() == before;
+  });
   expect(runs <= 8, "run to wait out its time while there is nothing to report, but it spins");
 }
 
