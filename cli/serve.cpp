@@ -1,0 +1,152 @@
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <exception>
+
+#include <loopyard/engine.hpp>
+#include <loopyard/manifest.hpp>
+
+#include "commands.hpp"
+#include "output.hpp"
+#include "services.hpp"
+
+namespace loopyard::cli {
+namespace {
+
+/// Takes the signals that steer the command, on the thread that asks. Threads that start later inherit the block.
+class Signals {
+ public:
+  Signals() {
+    sigemptyset(&wanted_);
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&wanted_, number);
+    pthread_sigmask(SIG_BLOCK, &wanted_, nullptr);
+    // A shell starts background jobs with SIGINT ignored, and on BSD an ignored signal cannot be waited for.
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
+    std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the output may leave first.
+  }
+
+  [[nodiscard]] int wait() const {
+    int number = 0;
+    sigwait(&wanted_, &number);
+    return number;
+  }
+
+  [[nodiscard]] static bool is_stop_pending() {
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
+  }
+
+ private:
+  sigset_t wanted_{};
+};
+
+/// The soft limit is often 1,024, for the sake of `select`, which nothing here uses.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  const rlim_t current = limit.rlim_cur;
+  // macOS reports a hard limit that it will not grant.
+  for (limit.rlim_cur = limit.rlim_max; limit.rlim_cur > current; limit.rlim_cur /= 2) {
+    if (::setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
+  }
+}
+
+void print_log(LogLevel level, std::string_view line) {
+  if (level <= LogLevel::info) return say("{}", line);
+  complain("{}: {}", to_string(level), line);
+}
+
+/// A manifest with its services checked and its groups running, but nothing bound yet.
+struct Deployment {
+  explicit Deployment(const std::filesystem::path& file) : manifest(Manifest::from_file(file)) {
+    for (const ServerEntry& server : manifest.servers) services.push_back(make_service(server));
+    engine.apply(manifest);
+    for (const ServerEntry& server : manifest.servers) {
+      require_real_sockets(server, engine.group(server.boss));
+      require_real_sockets(server, engine.group(server.workers));
+    }
+    for (const EventLoopGroup* group : engine.groups()) {
+      say("group {}: {} {}, transport {}, chooser {}", group->name(), group->size(),
+          group->size() == 1 ? "loop" : "loops", group->transport_name(), group->chooser_name());
+    }
+  }
+
+  static void require_real_sockets(const ServerEntry& server, const EventLoopGroup& group) {
+    if (group.capabilities().system_sockets) return;
+    throw Error(fmt::format("{} is on the simulated transport \"{}\", which no client can reach; use a real one",
+                            server.place, group.transport_name()));
+  }
+
+  Manifest manifest;
+  std::vector<Service> services;
+  Engine engine{EngineOptions{.log_sink = print_log, .log_level = LogLevel::info}};
+};
+
+Address bind(const Engine& engine, const ServerEntry& server, const Service& service) {
+  try {
+    return server.bootstrap(engine).child_pipeline(service.pipeline).bind(server.listen).get().local_address();
+  } catch (const std::exception& error) {
+    throw Error(fmt::format("{}: {}", server.place, error.what()));
+  }
+}
+
+void reload(Engine& engine, const std::filesystem::path& file) {
+  try {
+    const std::vector<std::string> changes = engine.apply(file);
+    for (const std::string& change : changes) say("{}", change);
+    say("applied {}{}", file.string(), changes.empty() ? ": nothing to change" : "");
+  } catch (const std::exception& error) {
+    complain("not applied, and nothing has changed: {}", error.what());
+  }
+}
+
+void drain(Engine& engine, std::chrono::seconds timeout) {
+  say("draining");
+  const Future<void> drained = engine.shutdown_gracefully(Duration::zero(), timeout);
+  while (!drained.wait_for(std::chrono::milliseconds(50))) {
+    if (Signals::is_stop_pending()) engine.shutdown_gracefully(Duration::zero(), Duration::zero());
+  }
+  say("stopped");
+}
+
+}  // namespace
+
+int serve(const std::filesystem::path& manifest_file, std::chrono::seconds drain_timeout) {
+  const Signals signals;
+  raise_descriptor_limit();
+  Deployment deployment(manifest_file);
+  const std::vector<ServerEntry>& servers = deployment.manifest.servers;
+  if (servers.empty()) {
+    throw Error(fmt::format(R"({} has nothing to serve; add "servers": [{{"listen": "127.0.0.1:7000"}}])",
+                            manifest_file.string()));
+  }
+
+  // No server is announced until all are bound.
+  std::vector<Address> addresses(servers.size());
+  for (std::size_t i = 0; i < servers.size(); ++i) {
+    addresses[i] = bind(deployment.engine, servers[i], deployment.services[i]);
+  }
+  for (std::size_t i = 0; i < servers.size(); ++i) {
+    say("{} listening on {}", servers[i].service, addresses[i].to_string());
+    say("  try: {}", deployment.services[i].example(addresses[i]));
+  }
+
+  while (signals.wait() == SIGHUP) reload(deployment.engine, manifest_file);
+  drain(deployment.engine, drain_timeout);
+  return 0;
+}
+
+int check_manifest(const std::filesystem::path& manifest_file) {
+  raise_descriptor_limit();
+  const Deployment deployment(manifest_file);
+  for (const ServerEntry& server : deployment.manifest.servers) {
+    say("{} would listen on {} (boss {}, workers {})", server.service, server.listen, server.boss, server.workers);
+  }
+  say("{} is valid", manifest_file.string());
+  return 0;
+}
+
+}  // namespace loopyard::cli

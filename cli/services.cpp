@@ -1,0 +1,69 @@
+#include "services.hpp"
+
+#include <array>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include <loopyard/handler.hpp>
+#include <loopyard/length_field.hpp>
+#include <loopyard/plugin_options.hpp>
+
+namespace loopyard::cli {
+namespace {
+
+struct Echo final : Handler<ByteView> {
+  void on_read(Context& context, ByteView data) override { context.write(data); }
+
+  /// What goes wrong here is the peer's doing, and no peer should be able to fill the log.
+  void on_error(Context& context, const Failure& /*failure*/) override { context.close(); }
+};
+
+std::string netcat(const Address& address) {
+  if (!address.is_ip()) return fmt::format("nc -w1 -U '{}'", address.to_string().substr(sizeof "unix:" - 1));
+  const char* const loopback = address.family == Family::ipv4 ? "127.0.0.1" : "::1";
+  return fmt::format("nc -w1 {} {}", address.is_wildcard() ? loopback : address.host(), address.port);
+}
+
+Service echo(std::string_view json) {
+  const PluginOptions takes_none(json, {});
+  return {[](Pipeline& pipeline) { pipeline.emplace_back<Echo>(); },
+          [](const Address& address) { return "echo hello | " + netcat(address); }};
+}
+
+Service framed_echo(std::string_view json) {
+  const PluginOptions options(json, {"max_body_bytes"});
+  LengthField field;
+  field.max_frame_bytes = field.size + options.integer<std::size_t>("max_body_bytes", 16 << 20, 0, 1 << 30);
+  return {[field](Pipeline& pipeline) {
+            pipeline.emplace_back<LengthFieldDecoder>(field);
+            pipeline.emplace_back<LengthFieldPrepender>();
+            pipeline.emplace_back<Echo>();
+          },
+          [](const Address& address) { return R"(printf '\0\0\0\5hello' | )" + netcat(address) + " | od -c"; }};
+}
+
+struct KnownService {
+  std::string_view name;
+  Service (*make)(std::string_view options);
+};
+
+constexpr std::array known_services{KnownService{"echo", echo}, KnownService{"framed-echo", framed_echo}};
+
+}  // namespace
+
+Service make_service(const ServerEntry& server) {
+  std::string names;
+  for (const KnownService& known : known_services) {
+    names += fmt::format("{}\"{}\"", names.empty() ? "" : " or ", known.name);
+    if (known.name != server.service) continue;
+    try {
+      return known.make(server.options);
+    } catch (const std::invalid_argument& error) {
+      throw Error(fmt::format("{}.options: service \"{}\" refused: {}", server.place, known.name, error.what()));
+    }
+  }
+  throw Error(fmt::format("{}.service must be {}, not {:?}", server.place, names, server.service));
+}
+
+}  // namespace loopyard::cli
