@@ -1,0 +1,66 @@
+// Loopyard as its users get it: the public API, default settings, and plugins from their shared objects.
+
+#include <functional>
+
+#include <loopyard/loopyard.hpp>
+
+#include "tasks/cases.hpp"
+
+namespace {
+
+class Loopyard {
+ public:
+  using Timer = loopyard::ScheduledFuture<void>;
+
+  explicit Loopyard(const bench::TaskArguments& arguments)
+      : group_(engine_.add_group("tasks", options_for(arguments))), loop_(group_[0]) {}
+
+  template <typename Task>
+  void execute(Task task) {
+    loop_.execute(std::move(task));
+  }
+
+  template <typename Task>
+  void schedule(Timer& timer, Task& task, bench::Delay delay) {
+    timer = loop_.schedule(std::ref(task), delay);
+  }
+
+  static void cancel(Timer& timer) { std::exchange(timer, {}).cancel(); }
+
+  template <typename Task>
+  auto submit(Task task) {
+    return loop_.submit(task);
+  }
+
+  template <typename Task, typename Listener>
+  void submit(Task task, Listener listener) {
+    loop_.submit(task).add_listener([listener](const loopyard::Future<std::size_t>& done) { listener(done.get()); });
+  }
+
+  const void* next() { return &group_.next(); }
+
+  template <typename Task>
+  void await_steps(std::size_t count, Task task) {
+    loopyard::spawn(loop_, [count, task]() -> loopyard::Coroutine<> {
+      for (std::size_t step = 0; step < count; ++step) {
+        co_await loopyard::sleep_for(bench::Delay(0));
+        task();
+      }
+    });
+  }
+
+ private:
+  static loopyard::GroupOptions options_for(const bench::TaskArguments& arguments) {
+    loopyard::GroupOptions options{.threads = arguments.name == "next" ? 4 : 1};
+    if (!arguments.strategy.empty()) options.select_strategy = std::string_view(arguments.strategy);
+    return options;
+  }
+
+  loopyard::Engine engine_;
+  loopyard::EventLoopGroup& group_;
+  loopyard::EventLoop& loop_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) { return bench::tasks_main<Loopyard>(argc, argv); }
