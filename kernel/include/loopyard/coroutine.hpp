@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -82,12 +81,19 @@ LOOPYARD_UNNAMED_AWAIT detail::FutureAwaiter<T> operator co_await(const Future<T
 template <class Closure, class... Arguments>
 auto spawn(EventExecutor& executor, Closure closure, Arguments&&... arguments) {
   detail::require_callable(closure, "spawn");
-  auto bound = std::bind_front(std::move(closure), std::forward<Arguments>(arguments)...);
-  static_assert(std::is_invocable_v<decltype(bound)>, "spawn takes a function and its arguments, and calls it itself");
-  using Result = typename std::invoke_result_t<decltype(bound)>::Value;
-  auto state = detail::make_ref<detail::Spawned<Result, decltype(bound)>>(executor.next(), std::move(bound));
-  state->launch();
-  return Future<Result>(std::move(state));
+  using Result = typename decltype(closure(std::declval<std::decay_t<Arguments>>()...))::Value;
+  if constexpr (sizeof...(Arguments) == 0) {
+    auto state = detail::make_ref<detail::Spawned<Result, Closure>>(executor.next(), std::move(closure));
+    state->launch();
+    return Future<Result>(std::move(state));
+  } else {
+    // Called from a coroutine, so that an argument which must be converted lives as long as the call too.
+    return spawn(
+        executor,
+        [call = std::move(closure), ... copies = std::forward<Arguments>(arguments)]() mutable -> Coroutine<Result> {
+          co_return co_await call(std::move(copies)...);
+        });
+  }
 }
 
 }  // namespace loopyard

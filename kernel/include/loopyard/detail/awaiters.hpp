@@ -139,7 +139,7 @@ class Spawned final : public FutureState<T>, public CallStack {
       : FutureState<T>(&loop.home()), CallStack(*this, loop), closure_(std::move(closure)) {}
 
  private:
-  CallFrame& begin() override { return std::move(*closure_)().release(); }
+  CallFrame& begin() override { return (*closure_)().release(); }
 
   void finish(CallFrame& outermost) noexcept override {
     auto& promise = static_cast<CoroutinePromise<T>&>(outermost);
