@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <exception>
 #include <string>
 
@@ -14,6 +16,17 @@ namespace {
 
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
+
+/// The soft limit is often 1,024, for the sake of `select`, which nothing here uses.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  const rlim_t current = limit.rlim_cur;
+  // macOS reports a hard limit that it will not grant.
+  for (limit.rlim_cur = limit.rlim_max; limit.rlim_cur > current; limit.rlim_cur /= 2) {
+    if (::setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
+  }
+}
 
 int run(int argc, char** argv) {
   namespace cli = loopyard::cli;
@@ -54,6 +67,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : usage_status;
   }
+  raise_descriptor_limit();
   if (*serve) return cli::serve(file, std::chrono::seconds(drain_timeout));
   if (*check) return cli::check_manifest(file);
   if (*plugins) return cli::list_plugins({folders.begin(), folders.end()}, as_json);

@@ -1,5 +1,4 @@
 #include <pthread.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <csignal>
@@ -42,17 +41,6 @@ class Signals {
  private:
   sigset_t wanted_{};
 };
-
-/// The soft limit is often 1,024, for the sake of `select`, which nothing here uses.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  const rlim_t current = limit.rlim_cur;
-  // macOS reports a hard limit that it will not grant.
-  for (limit.rlim_cur = limit.rlim_max; limit.rlim_cur > current; limit.rlim_cur /= 2) {
-    if (::setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
-  }
-}
 
 void print_log(LogLevel level, std::string_view line) {
   if (level <= LogLevel::info) return say("{}", line);
@@ -116,7 +104,6 @@ void drain(Engine& engine, std::chrono::seconds timeout) {
 
 int serve(const std::filesystem::path& manifest_file, std::chrono::seconds drain_timeout) {
   const Signals signals;
-  raise_descriptor_limit();
   Deployment deployment(manifest_file);
   const std::vector<ServerEntry>& servers = deployment.manifest.servers;
   if (servers.empty()) {
@@ -140,7 +127,6 @@ int serve(const std::filesystem::path& manifest_file, std::chrono::seconds drain
 }
 
 int check_manifest(const std::filesystem::path& manifest_file) {
-  raise_descriptor_limit();
   const Deployment deployment(manifest_file);
   for (const ServerEntry& server : deployment.manifest.servers) {
     say("{} would listen on {} (boss {}, workers {})", server.service, server.listen, server.boss, server.workers);

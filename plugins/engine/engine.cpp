@@ -105,13 +105,13 @@ Engine::~Engine() {
   state_->log->drop_sink();
 }
 
-EventLoopGroup& Engine::add_group(std::string name, GroupOptions options) {
+EventLoopGroup& Engine::add_group(const std::string& name, GroupOptions options) {
   const Member started = state_->start(name, std::move(options));
   state_->adopt({started});
   return *started.group;
 }
 
-ManualLoop& Engine::add_manual_loop(std::string name, GroupOptions options) {
+ManualLoop& Engine::add_manual_loop(const std::string& name, GroupOptions options) {
   const Member started = state_->start(name, std::move(options), /*is_manual=*/true);
   state_->adopt({started});
   return *started.manual;

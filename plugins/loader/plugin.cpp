@@ -68,9 +68,8 @@ Dl_info library_at(const void* address) {
 
 /// The system's own words, without Boost's around them or the name of a copy that the user never made.
 std::string loader_message(std::string message, const std::string& copy) {
-  constexpr std::string_view opening = "(dlerror: ";
-  if (const auto start = message.find(opening); start != std::string::npos) {
-    message = message.substr(0, message.rfind("): ")).substr(start + opening.size());
+  if (const auto start = message.find(": ", message.find("(dlerror")); start != std::string::npos) {
+    message = message.substr(0, message.rfind("): ")).substr(start + 2);
   }
   if (message.starts_with(copy + ": ")) message.erase(0, copy.size() + 2);
   return message;
@@ -91,7 +90,7 @@ std::shared_ptr<Mapping> map(const Image& image) {
 }
 
 /// Reads nothing past `abi` until that has matched, since another version may lay the rest out differently.
-const PluginDescriptor& checked(const PluginDescriptor& descriptor, const std::filesystem::path& file) {
+PluginDescriptor checked(const PluginDescriptor& descriptor, const std::filesystem::path& file) {
   const std::string subject = file.empty() ? "the plugin" : file.string();
   if (descriptor.abi != plugin_abi) {
     throw Error(fmt::format("{} has plugin ABI {}, and this Loopyard has ABI {}; rebuild it against this version",

@@ -26,6 +26,13 @@ host::Names top_level_keys(const std::vector<std::string>& sections) {
   return keys;
 }
 
+std::vector<Node> limited(const Node& parent, std::vector<Node> entries) {
+  constexpr std::size_t most_entries = 1024;
+  if (entries.size() > most_entries)
+    parent.fail(fmt::format("has more than {} entries, which is the limit", most_entries));
+  return entries;
+}
+
 Manifest read(std::string_view text, std::string source, const std::filesystem::path& folder,
               const std::vector<std::string>& sections) {
   Manifest manifest{.source = std::move(source)};
@@ -35,16 +42,17 @@ Manifest read(std::string_view text, std::string source, const std::filesystem::
 
   if (const auto schema = root.find("$schema")) static_cast<void>(schema->text("the path or address of a schema"));
   if (const auto paths = root.find("plugin_paths")) {
-    for (const Node& path : paths->elements()) manifest.plugin_paths.push_back(folder / path.text("a folder's path"));
+    for (const Node& path : limited(*paths, paths->elements()))
+      manifest.plugin_paths.push_back(folder / path.text("a folder's path"));
   }
   const auto servers = root.find("servers");
   if (const auto groups = root.find("groups")) {
-    for (const Node& group : groups->members()) manifest.groups.push_back(host::read_group(group));
+    for (const Node& group : limited(*groups, groups->members())) manifest.groups.push_back(host::read_group(group));
   } else if (servers) {
     manifest.groups.push_back({.name = "workers", .place = manifest.source + ": groups.workers"});
   }
   if (servers) {
-    for (const Node& server : servers->elements()) {
+    for (const Node& server : limited(*servers, servers->elements())) {
       manifest.servers.push_back(host::read_server(server, manifest.groups, folder));
     }
   }

@@ -110,7 +110,7 @@ class Stopping : public Serve {
  protected:
   /// Leaves the server with far more to send than the sockets hold, and all of it read.
   std::string back_up(std::optional<Client>& client) {
-    start("", R"(, "service": "framed-echo", "socket": {"send_buffer_bytes": 4096})");
+    start("", R"(, "service": "framed-echo", "socket": {"send_buffer_bytes": 131072})");
     const std::string frame = "\0\x80\0\0"s + std::string(std::size_t{8} << 20, 'x');
     client.emplace(port).send(frame);
     EXPECT_EQ(client->receive(4), frame.substr(0, 4));
@@ -142,7 +142,7 @@ TEST_F(Stopping, ASecondSignalCutsTheDrainShort) {
 TEST_F(Serve, ABadManifestIsOneLineOfComplaintFromServeAndFromCheck) {
   const std::vector<std::array<std::string, 3>> mistakes{
       {R"(, "transport": "epol")", "", R"(no transport called "epol" (did you mean)"},
-      {R"(, "chooser": {"name": "hash", "options": {"salt": 1}})", "", R"(no option "salt")"},
+      {R"(, "chooser": {"name": "hash", "options": {"salt": 1}})", "", "takes no options"},
       {"", R"(, "service": "ecko")", R"(servers[0].service must be "echo" or "framed-echo")"},
       {"", R"(, "options": {"x": 1})", "servers[0].options"},
       {"}", "", "not valid JSON"},

@@ -118,6 +118,7 @@ TEST(ManifestReading, AMistakeSaysWhatWouldBeRight) {
       {"{\"caf\xE9\": 1}", "UTF-8"},
       {"{\"groups\": {},\n\"groups\": {}}", R"(:2: the key "groups" is repeated; it is also on line 1)"},
       {R"({"group": {}})", R"(unknown key "group" (did you mean "groups"?))"},
+      {nlohmann::json{{"servers", std::vector(1025, nlohmann::json::object())}}.dump(), "more than 1024 entries"},
       {R"({"groups": []})", "groups must be an object"},
       {R"({"groups": {"": {}}})", "needs a name"},
       {R"({"plugin_paths": "mine"})", "plugin_paths must be a list"},

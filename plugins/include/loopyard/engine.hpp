@@ -63,10 +63,10 @@ class Engine {
 
   // Groups. Each has a name of its own, and lives as long as the engine.
 
-  EventLoopGroup& add_group(std::string name, GroupOptions options = {});
+  EventLoopGroup& add_group(const std::string& name, GroupOptions options = {});
 
   /// A loop that starts no thread: the caller drives it with `run_once`.
-  ManualLoop& add_manual_loop(std::string name, GroupOptions options = {});
+  ManualLoop& add_manual_loop(const std::string& name, GroupOptions options = {});
 
   [[nodiscard]] EventLoopGroup& group(std::string_view name) const;
 
