@@ -19,7 +19,7 @@ class Candidates {
   /// One that is loaded already.
   Candidates(std::string name, std::shared_ptr<TransportProvider> provider);
 
-  [[nodiscard]] bool is_none() const noexcept { return choices_.size() == 1 && name() == no_transport; }
+  [[nodiscard]] bool is_none() const noexcept { return choices_.size() == 1 && choices_[0].name == no_transport; }
 
   /// The current candidate, or the first after it that loads. Throws `Error` with all the reasons if none is left.
   const std::shared_ptr<TransportProvider>& load(PluginSource& plugins);
