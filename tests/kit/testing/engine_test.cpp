@@ -132,10 +132,10 @@ EventLoopGroup& EngineTest::group() {
   return *group_;
 }
 
-EventLoopGroup& EngineTest::add_group(std::string name, GroupOptions options) {
+EventLoopGroup& EngineTest::add_group(const std::string& name, GroupOptions options) {
   if (options.threads == 0) options.threads = 1;
   if (options.transport.candidates.empty()) options.transport = transport_;
-  return engine().add_group(std::move(name), std::move(options));
+  return engine().add_group(name, std::move(options));
 }
 
 void EngineTest::stop_engine() {

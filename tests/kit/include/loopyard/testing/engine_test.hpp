@@ -37,7 +37,7 @@ class EngineTest : public ::testing::Test {
   [[nodiscard]] EventLoopGroup& group();
 
   /// A group on the transport under test, and with one loop, unless `options` say otherwise.
-  EventLoopGroup& add_group(std::string name, GroupOptions options = {});
+  EventLoopGroup& add_group(const std::string& name, GroupOptions options = {});
 
   /// Whether the clock is virtual and the loops run on the test's thread, only while it waits.
   [[nodiscard]] bool is_simulated();
