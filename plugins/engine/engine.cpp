@@ -21,7 +21,7 @@ void require_unused(const std::string& name, const std::vector<Member>& members)
 
 /// A manual loop runs only while it is the one waited for, and the others may need it to run.
 std::vector<Member> manual_first(std::vector<Member> members) {
-  std::ranges::stable_partition(members, [](const Member& member) { return member.manual != nullptr; });
+  std::ranges::partition(members, [](const Member& member) { return member.manual != nullptr; });
   return members;
 }
 

@@ -140,7 +140,9 @@ std::vector<PluginInfo> Registry::survey() {
   std::vector<PluginInfo> infos;
   const auto report = [&](PluginKind kind, const std::string& name, const std::filesystem::path& file,
                           const std::optional<std::string>& obstacle) {
-    infos.push_back({kind, name, file, !obstacle, obstacle.value_or("")});
+    const auto order = [](const PluginInfo& info) { return std::tie(info.kind, info.name); };
+    infos.insert(std::ranges::upper_bound(infos, std::tie(kind, name), std::less(), order),
+                 {kind, name, file, !obstacle, obstacle.value_or("")});
   };
   for (const auto& added : in_program_) report(added.first.first, added.first.second, {}, added.second->obstacle());
   for (const PluginFile& file : list_plugin_files(folders())) {
@@ -158,7 +160,6 @@ std::vector<PluginInfo> Registry::survey() {
     }
     report(file.kind, file.name, file.path, obstacle);
   }
-  std::ranges::stable_sort(infos, {}, [](const PluginInfo& info) { return std::tie(info.kind, info.name); });
   return infos;
 }
 
