@@ -3,6 +3,7 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 using Combine = ExecutorTest;
 using Offload = ExecutorTest;
@@ -243,4 +244,5 @@ TEST_F(Offload, EveryCallSettlesWhicheverSideEndsFirst) {
   EXPECT_THAT(journal.lines(), IsEmpty());
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

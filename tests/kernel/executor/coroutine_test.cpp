@@ -3,6 +3,7 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 class Coroutines : public ExecutorTest {
  public:
@@ -70,7 +71,7 @@ TEST_F(Coroutines, SleepByTheLoopsClockAndLetOtherWorkRun) {
   EXPECT_TRUE(done.is_success());
 }
 
-static Coroutine<std::unique_ptr<std::string>> shout(const std::string& text, std::unique_ptr<char> mark) {
+Coroutine<std::unique_ptr<std::string>> shout(const std::string& text, std::unique_ptr<char> mark) {
   co_await sleep_for(0s);
   if (text.empty()) throw std::range_error("nothing to say");
   co_return std::make_unique<std::string>(text + *mark);
@@ -220,7 +221,7 @@ TEST_F(Coroutines, CompletionRacesCancellationAndShutdownSafely) {
   EXPECT_THAT(journal.lines(), Each(::testing::AnyOf("inner", "outer", "closure")));
 }
 
-static Coroutine<int> descend(int depth, const Future<int>& bottom, std::shared_ptr<int> token) {
+Coroutine<int> descend(int depth, const Future<int>& bottom, std::shared_ptr<int> token) {
   if (depth == 0) co_return co_await bottom;
   co_return 1 + co_await descend(depth - 1, bottom, token);
 }
@@ -280,7 +281,7 @@ struct Detached {
   };
 };
 
-static Detached report_loop(Future<void> awaited, Promise<EventLoop*> resumed_on) {
+Detached report_loop(Future<void> awaited, Promise<EventLoop*> resumed_on) {
   co_await awaited;
   resumed_on.set_success(EventLoop::current());
 }
@@ -296,4 +297,5 @@ TEST_F(Coroutines, OtherLibrariesCoroutinesCanAwaitAFuture) {
   EXPECT_EQ(settled(resumed_on[1].future()), &group[1]);
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

@@ -3,6 +3,7 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 using Futures = ExecutorTest;
 
@@ -215,4 +216,5 @@ TEST_F(Futures, AListenerThatRacesShutdownStillRuns) {
   }
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

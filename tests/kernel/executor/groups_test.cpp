@@ -7,16 +7,17 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 using Groups = ExecutorTest;
 
-static std::vector<std::size_t> next_indexes(EventExecutor& executor, int count) {
+std::vector<std::size_t> next_indexes(EventExecutor& executor, int count) {
   std::vector<std::size_t> indexes;
   while (count-- > 0) indexes.push_back(executor.next().index());
   return indexes;
 }
 
-static std::vector<int> allowed_cpus() {
+std::vector<int> allowed_cpus() {
   cpu_set_t set;
   EXPECT_EQ(::sched_getaffinity(0, sizeof set, &set), 0);
   std::vector<int> cpus;
@@ -102,7 +103,7 @@ TEST_F(Groups, ABadOptionIsRefusedByItsValue) {
 }
 
 /// Makes threads, counts those that are running, and fails to make the one at `fail_at`.
-static ThreadFactory counted_threads(std::atomic<int>& running, std::size_t fail_at) {
+ThreadFactory counted_threads(std::atomic<int>& running, std::size_t fail_at) {
   return [&running, fail_at](const ThreadSetup& setup, Task body) {
     if (setup.index == fail_at) throw std::runtime_error("no thread for " + setup.name);
     ++running;
@@ -267,4 +268,5 @@ TEST_F(Groups, AManualLoopRefusesAnotherDriverAndReentry) {
   EXPECT_THROW(run_on(loop, [&] { return loop.run_once(0s); }), Error);
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

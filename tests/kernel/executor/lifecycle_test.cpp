@@ -3,10 +3,11 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 using Lifecycle = ExecutorTest;
 
-static std::string stage_of(const EventExecutor& executor) {
+std::string stage_of(const EventExecutor& executor) {
   return std::string(executor.is_shutting_down() ? "shutting down" : "running") +
          (executor.is_shutdown() ? ", shut down" : "") + (executor.is_terminated() ? ", terminated" : "");
 }
@@ -134,18 +135,22 @@ TEST_F(Lifecycle, TheTimeoutIsAHardDeadlineForATaskThatRepostsItself) {
   EXPECT_TRUE(loop.is_terminated());
 }
 
-TEST_F(Lifecycle, CancelsTimersThenRunsTasksThenHooks) {
-  EventLoop& loop = add_loop();
-  loop.add_shutdown_hook(journal.adds("hook"));
-  const Future<void> timer = loop.schedule_at_fixed_rate([] {}, 1h, 1h);
-  loop.shutdown_gracefully(1h, 1h);
-  EXPECT_THROW(settled(timer), Cancelled) << "long before the loop ends";
-  const Hold hold(loop);
-  loop.execute(journal.adds("task"));
-  loop.shutdown();
-  hold.release();
-  ASSERT_TRUE(loop.await_termination(patience));
-  EXPECT_THAT(journal.lines(), ElementsAre("task", "hook"));
+TEST_F(Lifecycle, CancelsTimersAndRunsQueuedTasksBeforeHooks) {
+  for (const bool graceful : {true, false}) {
+    ManualLoop& loop = add_stepped_loop();
+    int ran = 0;
+    int ran_before_hook = 0;
+    loop.add_shutdown_hook([&] { ran_before_hook = ran; });
+    const Future<void> timer = loop.schedule_at_fixed_rate([] {}, 1h, 1h);
+    for (int task = 0; task < 1000; ++task) loop.execute([&ran] { ++ran; });
+    graceful ? static_cast<void>(loop.shutdown_gracefully()) : loop.shutdown();
+    loop.run_once(0s);
+    EXPECT_TRUE(timer.is_cancelled());
+    advance(loop);
+    advance(loop, 2s);
+    EXPECT_TRUE(loop.is_terminated());
+    EXPECT_EQ(ran_before_hook, 1000);
+  }
 }
 
 TEST_F(Lifecycle, ShutdownNowReturnsUnstartedTasksButKeepsListeners) {
@@ -259,4 +264,5 @@ TEST_F(Lifecycle, DestroyingTheEngineRunsWhatIsQueuedOnEveryKindOfLoop) {
   EXPECT_EQ(ran, 3000);
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

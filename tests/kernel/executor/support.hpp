@@ -65,7 +65,7 @@ inline void catch_up(EventLoop& loop) {
 
 /// The message of the `Exception` that `body` throws.
 template <class Exception = std::invalid_argument, class Body>
-std::string thrown_by(Body body) {
+std::string thrown_by(const Body& body) {
   try {
     static_cast<void>(body());
   } catch (const Exception& error) {
@@ -209,7 +209,7 @@ class ExecutorTest : public ::testing::Test {
 
   /// Calls `on_byte` on `loop` for each byte put into `sockets`.
   template <class Callback>
-  void watch_sockets(EventLoop& loop, Callback on_byte) {
+  void watch_sockets(EventLoop& loop, const Callback& on_byte) {
     settled(loop.watch(sockets.ends[0], {.readable = true}, [this, on_byte](Readiness /*ready*/) {
       if (sockets.take()) on_byte();
     }));

@@ -4,6 +4,7 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 using Tasks = ExecutorTest;
 using Batch = std::vector<std::function<int()>>;
@@ -55,7 +56,7 @@ TEST_F(Tasks, OrderHoldsBetweenThreadsAndTheLoopItself) {
         while (issue()) continue;
       },
       [&] {
-        while (run_on(loop, [&] { return issue() && issue(); })) continue;
+        while (run_on(loop, issue)) continue;
       });
   catch_up(loop);
   ASSERT_EQ(ran.size(), std::size_t{total});
@@ -178,7 +179,7 @@ TEST_F(Tasks, ABatchIsRejectedOnTheExecutorsOwnThreads) {
 }
 
 /// Fills the queue of a loop that is not running, and returns how many tasks that took.
-static int fill_queue(EventLoop& loop) {
+int fill_queue(EventLoop& loop) {
   for (int taken = 0; taken < 1000; ++taken) {
     if (Task task = [] {}; !loop.try_execute(task)) return task ? taken : -1;
   }
@@ -269,4 +270,5 @@ TEST_F(Tasks, AnEmptyCallableIsRefusedWhereverItIsGiven) {
   for (const auto& call : calls) EXPECT_THAT(thrown_by(call), HasSubstr("empty")) << &call - calls.data();
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

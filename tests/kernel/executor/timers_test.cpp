@@ -4,6 +4,7 @@
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
+namespace {
 
 class Timers : public ExecutorTest {
  public:
@@ -243,4 +244,5 @@ TEST_F(Timers, FireInTheOrderOfASortedListFromNanosecondsToYears) {
   EXPECT_GT(clock->now() - start, std::chrono::years(10));
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests

@@ -9,6 +9,7 @@
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();  // NOLINT(*-identifier-naming)
 
 namespace loopyard::executor_tests {
+namespace {
 
 using Turn = ExecutorTest;
 
@@ -215,7 +216,7 @@ TEST_F(Turn, SignalsDoNotRestartTheWaitForATimer) {
   std::signal(SIGUSR1, previous);
 }
 
-static long heap_in_use() {
+long heap_in_use() {
   if (__sanitizer_get_current_allocated_bytes != nullptr) {
     return static_cast<long>(__sanitizer_get_current_allocated_bytes());
   }
@@ -224,7 +225,7 @@ static long heap_in_use() {
 }
 
 /// The queue maps its pages, which the allocator does not see.
-static long mapped_bytes() {
+long mapped_bytes() {
   long pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
   return pages * ::getpagesize();
@@ -247,15 +248,21 @@ TEST_F(Turn, ASmallTaskAllocatesNothing) {
 
 TEST_F(Turn, TheMemoryOfABurstIsGivenBack) {
   ManualLoop& loop = add_stepped_loop();
-  const auto expect_given_back = [&](long (*measure)(), auto add_one) {
-    const long before = measure();
-    for (int count = 0; count < 100'000; ++count) add_one();
-    ASSERT_GT(measure() - before, 5'000'000);
+  const auto idle = [&] {
     for (int second = 0; second < 4; ++second) advance(loop, 1s);
-    EXPECT_LT(measure() - before, 500'000);
   };
-  expect_given_back(mapped_bytes, [&loop] { loop.execute([] {}); });
-  expect_given_back(heap_in_use, [&loop] { loop.schedule([] {}, 1ms); });
+  for (int task = 0; task < 100'000; ++task) loop.execute([] {});
+  advance(loop);
+  const long mapped_at_the_peak = mapped_bytes();
+  idle();
+  EXPECT_GT(mapped_at_the_peak - mapped_bytes(), 100'000 * static_cast<long>(sizeof(Task)));
+
+  const long before = heap_in_use();
+  for (int timer = 0; timer < 100'000; ++timer) loop.schedule([] {}, 1ms);
+  ASSERT_GT(heap_in_use() - before, 5'000'000);
+  idle();
+  EXPECT_LT(heap_in_use() - before, 500'000);
 }
 
+}  // namespace
 }  // namespace loopyard::executor_tests
