@@ -13,11 +13,8 @@ Failure obstacle_to_leaving(const ChannelCore& channel) {
 }  // namespace
 
 void Journey::start(ChannelCore& channel, Loop* target, const Promise<void>& done) noexcept {
-  if (channel.is_here() && channel.extras().journey) {  // they take turns
-    channel.extras().journey->done_.future().add_listener([self = Ref(&channel), next = Ref(target), done] {
-      self->post([self, next, done] { start(*self, next.get(), done); });
-    });
-    return;
+  if (channel.is_here() && channel.extras().journey) {
+    return channel.extras().journey->next_.push_back({Ref(&channel), Ref(target), done});
   }
   if (!done.set_uncancellable()) return;
   if (!channel.is_here()) return void(done.try_failure(Errc::channel_closed));
@@ -52,11 +49,26 @@ void Journey::advance() noexcept {
   if (is_quiet) depart();
 }
 
+/// They were asked for before any operation that is parked by now, so they go in front.
+void Journey::park_next_journeys() noexcept {
+  for (; !next_.empty(); next_.pop_back()) {
+    ChannelCore& channel = *next_.back().channel;
+    Extras& more = channel.extras();
+    const std::lock_guard guard(channel.lock_);
+    more.parked_weight += ChannelCore::operation_overhead;
+    more.parked.emplace(more.parked.begin(), [next = std::move(next_.back())] {
+      next.channel->posted_.fetch_sub(ChannelCore::operation_overhead, std::memory_order_relaxed);
+      start(*next.channel, next.target.get(), next.done);
+    });
+  }
+}
+
 void Journey::depart() noexcept {
   for (const auto& each : channels_) {
     each->told_registered_ = false;
     each->fire(Event::unregistered);
   }
+  park_next_journeys();
   for (const auto& each : channels_) {
     if (!failure_) failure_ = obstacle_to_leaving(*each);
     each->forget_transport();
@@ -66,7 +78,11 @@ void Journey::depart() noexcept {
   }
   source_->remove_pending_channel();
   if (failure_) return arrive(*source_);
-  if (target_) return send_to(*target_);
+  if (target_) {
+    source_->add_absent_channel();
+    done_.future().add_listener([source = source_] { source->post([source] { source->remove_absent_channel(); }); });
+    return send_to(*target_);
+  }
 
   ChannelCore& only = *channels_.front();
   source_->channel_count().fetch_sub(1, std::memory_order_relaxed);

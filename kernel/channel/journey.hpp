@@ -13,7 +13,7 @@ namespace loopyard::detail {
 /// It is the transports' hand-over, with the adoption on another thread. [the channels' loop]
 class Journey : public std::enable_shared_from_this<Journey> {
  public:
-  /// A null target deregisters.
+  /// A null target deregisters. A channel's journeys take turns, in the order asked for.
   static void start(ChannelCore& channel, Loop* target, const Promise<void>& done) noexcept;
 
   Journey(Loop& source, Loop* target, Promise<void> done) noexcept
@@ -23,6 +23,13 @@ class Journey : public std::enable_shared_from_this<Journey> {
   void advance() noexcept;
 
  private:
+  struct Request {
+    Ref<ChannelCore> channel;
+    Ref<Loop> target;
+    Promise<void> done;
+  };
+
+  void park_next_journeys() noexcept;
   void depart() noexcept;
   void send_to(Loop& loop) noexcept;
   void arrive(Loop& loop) noexcept;
@@ -31,6 +38,7 @@ class Journey : public std::enable_shared_from_this<Journey> {
   const Ref<Loop> target_;
   const Promise<void> done_;
   std::vector<Ref<ChannelCore>> channels_;
+  std::vector<Request> next_;  // asked for since this one began
   Failure failure_;
 };
 

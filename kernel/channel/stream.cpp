@@ -122,9 +122,12 @@ void Stream::advance_closing() noexcept {
 }
 
 void Stream::watch_progress() noexcept {
-  const Duration limit = sending_->is_lingering ? options().close_grace : options().stall_timeout;
-  if (sending_->is_armed() || (!sending_->is_lingering && limit == Duration::zero())) return;
-  loop().timers().arm(*sending_, after(loop().now(), std::max(limit / checks_a_limit, shortest_check_interval)));
+  Duration limit = options().stall_timeout != Duration::zero() ? options().stall_timeout : forever;
+  if (sending_->is_lingering) limit = std::min(limit, options().close_grace);
+  if (sending_->is_armed() || limit == forever) return;
+  const Duration interval = std::max(limit / checks_a_limit, shortest_check_interval);
+  sending_->next_check = std::min(sending_->next_check, after(loop().now(), interval));
+  loop().timers().arm(*sending_, sending_->next_check);
 }
 
 // A slow peer's progress shows in unacknowledged bytes long before the socket has room again.
@@ -132,6 +135,7 @@ void Stream::check_progress() noexcept {
   if (!is_attached()) return;
   if (output_ == Output::broken && options().auto_close) return terminate({});
   Sending& state = *sending_;
+  state.next_check = never;
   const TimePoint now = loop().now();
   const std::size_t unacknowledged = transport().unacknowledged_bytes(descriptor());
   if (state.sent != state.sent_at_last_check || unacknowledged < state.unacknowledged_at_last_check)

@@ -49,6 +49,7 @@ class Stream final : public ChannelCore {
 
     std::uint64_t sent_at_last_check = 0;
     std::size_t unacknowledged_at_last_check = std::numeric_limits<std::size_t>::max();
+    TimePoint next_check = never;  // kept through hand-overs, which must not put it off
     TimePoint last_progress{};
     TimePoint all_acknowledged = never;
   };

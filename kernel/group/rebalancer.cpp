@@ -30,8 +30,8 @@ class Rebalancer::State : public std::enable_shared_from_this<State> {
       const Duration busy = load.loop->load().busy_time(now);
       load.ratio = (busy - std::exchange(load.busy_before, busy)) / length;
     }
-    const Load& idlest =
-        *std::min_element(loads_.begin(), loads_.end(), [](const Load& a, const Load& b) { return a.ratio < b.ratio; });
+    const Load& idlest = *std::ranges::min_element(
+        loads_, {}, [](const Load& load) { return std::pair(load.loop->is_shutting_down(), load.ratio); });
     for (Load& load : loads_) {
       const bool is_overloaded = load.ratio > options_.busy && load.ratio - idlest.ratio >= options_.gap;
       load.overloaded_windows = is_overloaded ? load.overloaded_windows + 1 : 0;

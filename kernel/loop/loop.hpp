@@ -127,6 +127,10 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   void add_pending_channel() noexcept { ++pending_channels_; }
   void remove_pending_channel() noexcept { --pending_channels_; }
 
+  /// Channels on their way to a loop that may yet send them back. A graceful shutdown waits, until its deadline.
+  void add_absent_channel() noexcept { ++absent_channels_; }
+  void remove_absent_channel() noexcept { --absent_channels_; }
+
   /// An event has come, so the wait is over.
   void note_io() noexcept {
     if (io_started_ == never) begin_work(now());
@@ -180,7 +184,9 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   void request_shutdown(State wanted, Duration quiet, Duration timeout);
   void continue_shutdown(TimePoint now) noexcept;
   [[nodiscard]] TimePoint shutdown_deadline() const;
-  [[nodiscard]] bool has_channels() const noexcept { return sockets_.size() + pending_channels_ > sockets_.watched(); }
+  [[nodiscard]] bool has_channels() const noexcept {
+    return sockets_.size() + pending_channels_ + absent_channels_ > sockets_.watched();
+  }
   bool run_hooks(bool last_call) noexcept;
   void finish(const Failure& cause) noexcept;
 
@@ -214,6 +220,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   Residents residents_;
   std::vector<Task> after_turn_;
   std::size_t pending_channels_ = 0;
+  std::size_t absent_channels_ = 0;
   TimePoint io_started_ = never;
   TimePoint last_work_;
   TimePoint last_users_task_;

@@ -15,7 +15,9 @@ constexpr std::size_t hand_over_batch = 128;
 
 Errno Switchboard::attach(Socket& socket) {
   Errno error = adopt(socket, active_);
-  if (error != 0 && switched_ && !insist_ && standby().transport && adopt(socket, active_ ^ 1) == 0) {
+  // The old transport may take it only while this loop can still make the hand-over fail, or has done so.
+  const bool can_go_back = !insist_ && (switched_ || refusal_ != 0) && standby().transport;
+  if (error != 0 && can_go_back && adopt(socket, active_ ^ 1) == 0) {
     refusal_ = std::exchange(error, 0);
   }
   return error;
@@ -68,7 +70,7 @@ void Switchboard::on_released(SocketId id) noexcept {
 
 void Switchboard::prepare(std::shared_ptr<TransportProvider> provider) {
   Lane& lane = lanes_[active_ ^ 1];
-  assert(!lane.transport);
+  assert(!lane.transport && refusal_ == 0);
   Reason reason;
   lane.transport.reset(provider->create({*this, loop_}, reason));
   if (!lane.transport) throw Error(std::string(reason.view()));
@@ -99,7 +101,7 @@ void Switchboard::continue_hand_over() noexcept {
   } else {
     const std::error_code code = errno_code(refusal_);
     switched.try_failure(
-        Error(fmt::format("it would not adopt a socket of {}: {}", loop_.name(), code.message()), code));
+        Error(fmt::format("the new transport would not adopt a socket of {}: {}", loop_.name(), code.message()), code));
   }
 }
 

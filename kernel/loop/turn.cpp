@@ -110,9 +110,9 @@ void Loop::judge_wait(Errno error, TimePoint start, Duration wait) noexcept {
   if (error == EINTR) return;
   if (error == 0) {
     if (io_started_ != never) premature_wake_ups_ = 0;
-    if (io_started_ != never || wait == Duration::zero() || clock_) return;
+    if (io_started_ != never || wait == Duration::zero() || clock_ || rebuild_threshold_ < 3) return;
     premature_wake_ups_ = now() < after(start, wait) ? premature_wake_ups_ + 1 : 0;
-    if (rebuild_threshold_ < 3 || premature_wake_ups_ < rebuild_threshold_) return;
+    if (premature_wake_ups_ < rebuild_threshold_) return;
   }
   if (start < next_rebuild_ || is_shutting_down()) {
     if (io_started_ == never) waker_->sleep(std::min(wait, broken_poller_rest));
