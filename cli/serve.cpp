@@ -74,8 +74,9 @@ struct Deployment {
 };
 
 Address bind(const Engine& engine, const ServerEntry& server, const Service& service) {
+  const Future<Server> bound = server.bootstrap(engine).child_pipeline(service.pipeline).bind(server.listen);
   try {
-    return server.bootstrap(engine).child_pipeline(service.pipeline).bind(server.listen).get().local_address();
+    return bound.get().local_address();
   } catch (const std::exception& error) {
     throw Error(fmt::format("{}: {}", server.place, error.what()));
   }

@@ -1,6 +1,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+// The standard library counts references to an exception in code that ThreadSanitizer cannot see, so freeing one that
+// another thread has caught looks like a race.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "race:exception_ptr::_M_release\n"; }
+
 int main(int argc, char** argv) {
   // Tests start threads, so a death test must start afresh rather than in a forked copy of them.
   GTEST_FLAG_SET(death_test_style, "threadsafe");

@@ -146,7 +146,8 @@ Names Engine::State::change_groups(const Manifest& edited) {
     const Plan& plan = plans.emplace_back(at(entry.place, [&] { return Plan(member(entry.name), entry); }));
     if (plan.needs_swap()) swaps.push_back({plan.member.group.get(), entry.options.transport});
   }
-  if (!swaps.empty()) at(edited.source, [&] { swap_transports(std::move(swaps)).get(); });
+  const Future<void> swapped = swap_transports(std::move(swaps));
+  at(edited.source, [&] { swapped.get(); });
 
   Names changes;
   for (const Plan& plan : plans) plan.finish(*find_group(*manifest, plan.entry.name), changes);
