@@ -159,6 +159,7 @@ class ChannelCore : public ChannelPort, public Socket {
   void point_at(Loop& loop) noexcept;
   void arrive(const Promise<void>* registered) noexcept;
   [[nodiscard]] Arrival land() noexcept;
+  void initialize(Arrival& arrival) noexcept;
   void settle_in(Arrival& arrival, const Promise<void>* registered) noexcept;
   [[nodiscard]] Errno attach_socket() noexcept;
   void learn_addresses() noexcept;

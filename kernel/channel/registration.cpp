@@ -80,7 +80,8 @@ void ChannelCore::arrive(const Promise<void>* registered) noexcept {
 /// The half of arriving that runs no user's code.
 ChannelCore::Arrival ChannelCore::land() noexcept {
   loop_.fetch_and(~away, std::memory_order_acq_rel);
-  Arrival arrival{stop_parking(), {}};
+  Arrival arrival;
+  if (initialized_) arrival.parked = stop_parking();
   if (loop().is_shutdown()) {
     arrival.failure = loop().shut_down_error();
   } else if (terminating_) {
@@ -97,18 +98,24 @@ ChannelCore::Arrival ChannelCore::land() noexcept {
   return arrival;
 }
 
+/// Operations stay parked until the pipeline is complete, or a write from the initializer would pass by its encoders.
+void ChannelCore::initialize(Arrival& arrival) noexcept {
+  initialized_ = true;
+  try {
+    if (!arrival.failure) HandlerList(*this).initialize(recipe().initializer);
+  } catch (...) {
+    arrival.failure = Failure::current();
+    report(log(), LogLevel::warning, "a channel is closed, as its initializer failed: {}", arrival.failure.message());
+    terminate(errno_code(ECANCELED));
+  }
+  if (!arrival.failure) HandlerList(*this).announce_additions();
+  if (is_attached() && phase() == Phase::opening) phase_.store(Phase::active, std::memory_order_release);
+  for (Task& operation : stop_parking()) operation();
+}
+
 void ChannelCore::settle_in(Arrival& arrival, const Promise<void>* registered) noexcept {
   const bool is_new = !initialized_;
-  initialized_ = true;
-  if (is_new && !arrival.failure) {
-    try {
-      HandlerList(*this).initialize(recipe().initializer);
-    } catch (...) {
-      arrival.failure = Failure::current();
-      report(log(), LogLevel::warning, "a channel is closed, as its initializer failed: {}", arrival.failure.message());
-      terminate(errno_code(ECANCELED));
-    }
-  }
+  if (is_new) initialize(arrival);
   if (arrival.failure) {
     fail_if_asked(registered, arrival.failure);
   } else {
@@ -144,9 +151,8 @@ void ChannelCore::learn_addresses() noexcept {
   has_addresses_.store(true);
 }
 
-/// Makes it active, unless it has been told to close; and then tells its handlers.
+/// Lets it read and tells its handlers, unless it has been told to close.
 void ChannelCore::activate() noexcept {
-  if (phase() == Phase::opening) phase_.store(Phase::active, std::memory_order_release);
   if (phase() == Phase::active) {
     pauses_ &= static_cast<std::uint8_t>(~static_cast<unsigned>(Pause::inactive));
     told_active_ = true;
