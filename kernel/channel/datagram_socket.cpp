@@ -126,6 +126,7 @@ void DatagramSocket::discard_output(std::error_code why) noexcept {
   queue_ = {};
   payloads_ = {};
   held_.clear();
+  report_outcomes();
   for (const Mark& mark : std::exchange(marks_, {})) mark.written.try_failure(why);
 }
 

@@ -35,8 +35,11 @@ void ChannelCore::enqueue(std::uint64_t weight, bool is_write, Task& operation) 
     return;
   }
 
-  if (phase() != Phase::closed && !overflowed_.exchange(true)) post([] {});  // so that the loop looks
-  if (is_here()) terminate(Errc::too_much_queued, Closing::reset);
+  // A write that would be refused anyway must not abort a close that is sending a large one.
+  if (takes_writes()) {
+    if (!overflowed_.exchange(true)) post([] {});  // so that the loop looks
+    if (is_here()) terminate(Errc::too_much_queued, Closing::reset);
+  }
   posted_.fetch_add(weight, std::memory_order_relaxed);
   operation();
 }

@@ -112,10 +112,11 @@ void Stream::on_sent(std::size_t count, Errno error) noexcept {
 }
 
 void Stream::confirm(const Promise<void>& written) noexcept {
-  if (!takes_writes() && output_ != Output::failed) return void(written.try_failure(refusal()));
+  const bool has_just_failed = output_ == Output::failed && phase() != Phase::closed;
+  if (!takes_writes() && !has_just_failed) return void(written.try_failure(refusal()));
   settle_output();
-  // A write that has just failed never reaches its mark.
-  const std::uint64_t offset = output_ == Output::failed ? UINT64_MAX : sending().sent + unsent();
+  // A write that has failed never reaches its mark, and so gets the error.
+  const std::uint64_t offset = has_just_failed ? UINT64_MAX : sending().sent + unsent();
   sending().marks.push_back({offset, written});
 }
 
