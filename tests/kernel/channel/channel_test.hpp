@@ -1,9 +1,12 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <deque>
+#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -25,6 +28,7 @@ namespace channel_tests {
 using namespace loopyard;
 using namespace std::chrono_literals;
 using loopyard::testing::numbered_bytes;
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -163,6 +167,8 @@ struct EndSetup {
   EventExecutor* loops = nullptr;  ///< The fixture's group unless set.
 };
 
+inline const EndSetup not_reading{{.auto_read = false}};
+
 struct PairSetup {
   EndSetup server{};
   EndSetup client{};
@@ -180,6 +186,13 @@ struct Pair {
 inline constexpr int small_buffers = 32 << 10;
 inline constexpr std::size_t megabyte = 1 << 20;
 
+/// A Unix-domain address that nothing else uses.
+[[nodiscard]] inline std::string unix_address() {
+  static std::atomic<int> count{0};
+  const std::string name = "loopyard-" + std::to_string(::getpid()) + "-" + std::to_string(++count) + ".sock";
+  return "unix:" + (std::filesystem::temp_directory_path() / name).string();
+}
+
 /// Compares without printing megabytes.
 [[nodiscard]] inline ::testing::AssertionResult same_bytes(std::string_view got, std::string_view wanted) {
   if (got == wanted) return ::testing::AssertionSuccess();
@@ -194,7 +207,8 @@ class ChannelTest : public loopyard::testing::TransportTest {
   /// Waits for `future` and returns it. Throws if it stays pending.
   template <class AnyFuture>
   AnyFuture settled(AnyFuture future) {
-    if (!future.wait_for(20s)) throw Timeout("a future stayed pending");
+    // Not `wait_for`, which steps a simulation only if the future has a loop.
+    if (!run_until([&] { return future.is_done(); }, 20s)) throw Timeout("a future stayed pending");
     return future;
   }
 
@@ -235,6 +249,13 @@ class ChannelTest : public loopyard::testing::TransportTest {
   [[nodiscard]] ::testing::AssertionResult receives(const End& end, std::string_view wanted) {
     static_cast<void>(run_until([&] { return end.seen->size() >= wanted.size() || end.seen->saw("removed"); }, 20s));
     return same_bytes(end.seen->received(), wanted);
+  }
+
+  /// On the loops of `group()`.
+  [[nodiscard]] std::size_t open_channels() {
+    std::size_t count = 0;
+    for (const EventLoop& loop : group()) count += loop.stats().channels;
+    return count;
   }
 
   /// Null on the system's network.
