@@ -111,7 +111,9 @@ template <class T>
   const auto settle = [result] {
     result->decide([&result](const Inputs& both) {
       const auto& [work, alarm] = both;
-      if (work.is_done() && !work.is_cancelled()) return work.pass_on(*result);
+      if (work.state().status() >= detail::FutureCore::Status::completing && !work.is_cancelled()) {
+        return detail::when_done(work, [result](const Future<T>& done) { done.pass_on(*result); });
+      }
       if (!alarm.is_success()) return static_cast<void>(result->cancel());
       result->try_fail(Timeout());
     });
