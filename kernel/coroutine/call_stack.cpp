@@ -65,6 +65,7 @@ void CallStack::launch() { loop_.execute(Launch(*this)); }
 void CallStack::wait_for(FutureCore& awaited) { awaited.add_listener(new Waker(*this)); }
 
 void CallStack::sleep(Duration delay) {
+  if (delay <= Duration::zero() && !loop_.is_shutting_down()) return post_wake();
   try {
     timer_ = loop_.schedule([] {}, delay);
   } catch (const RejectedExecution&) {

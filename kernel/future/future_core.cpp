@@ -22,6 +22,11 @@ ParkingSpot& spot_for(const FutureCore* future) {
   return (*spots)[reinterpret_cast<std::uintptr_t>(future) / alignof(std::max_align_t) % spots->size()];
 }
 
+constexpr std::uintptr_t running_flag = 1;
+
+/// Keeps the shared count from zero while part of the true count is elsewhere.
+constexpr std::int64_t counting_bias = std::int64_t{1} << 62;
+
 /// Listeners that complete other futures nest only so deep. The rest are posted, or failing that wait here.
 constexpr int max_listener_depth = 8;
 
@@ -34,10 +39,47 @@ struct Notification {
 
 }  // namespace
 
+constinit thread_local const Home* counting_home = nullptr;
+
+void Home::begin_own_counting() noexcept {
+  if (futures_.fetch_add(counting_bias, std::memory_order_relaxed) == 0) add_ref();
+}
+
+void Home::end_own_counting() noexcept { drop_futures(counting_bias - std::exchange(own_futures_, 0)); }
+
+void Home::add_future() noexcept {
+  if (counting_home == this) {
+    ++own_futures_;
+  } else if (futures_.fetch_add(1, std::memory_order_relaxed) == 0) {
+    add_ref();
+  }
+}
+
+void Home::drop_future() noexcept {
+  if (counting_home == this) {
+    --own_futures_;
+  } else {
+    drop_futures(1);
+  }
+}
+
+void Home::drop_futures(std::int64_t count) noexcept {
+  if (futures_.fetch_sub(count, std::memory_order_acq_rel) == count) drop_ref();
+}
+
+FutureCore::FutureCore(Home* home) noexcept : home_(home) {
+  if (home_ != nullptr) home_->add_future();
+}
+
 FutureCore::~FutureCore() {
-  for (Listener* listener = listeners_.load(std::memory_order_relaxed); listener != nullptr;) {
+  for (Listener* listener = newest_in(listeners_.load(std::memory_order_relaxed)); listener != nullptr;) {
     delete std::exchange(listener, listener->next_);
   }
+  if (home_ != nullptr) home_->drop_future();
+}
+
+Listener* FutureCore::newest_in(std::uintptr_t listeners) noexcept {
+  return reinterpret_cast<Listener*>(listeners & ~running_flag);
 }
 
 Failure FutureCore::failure() const {
@@ -68,9 +110,15 @@ bool FutureCore::try_fail(Failure failure) noexcept {
 bool FutureCore::cancel() noexcept {
   Status seen = Status::pending;
   if (!status_.compare_exchange_strong(seen, Status::cancelled)) return false;
-  const Ref<FutureCore> keep(this);  // the closure that goes may hold the caller's own handle
-  on_cancelled();
-  announce();
+  // A listener, or the closure that goes, may drop the caller's own handle.
+  if (listeners_.load() == 0) {
+    wake_sleepers();
+    on_cancelled();
+  } else {
+    const Ref<FutureCore> keep(this);
+    on_cancelled();
+    announce();
+  }
   return true;
 }
 
@@ -80,7 +128,7 @@ void FutureCore::drop_promise() noexcept {
   }
 }
 
-bool FutureCore::is_unobserved() const noexcept { return is_unique() && listeners_.load() == nullptr; }
+bool FutureCore::is_unobserved() const noexcept { return is_unique() && listeners_.load() == 0; }
 
 void FutureCore::publish(Failure failure) noexcept {
   failure_ = std::move(failure);
@@ -95,21 +143,27 @@ void FutureCore::publish(Status outcome) noexcept {
 // A sleeper or a listener makes itself known and then looks at the status; this does the reverse, so one of the two
 // always sees the other.
 void FutureCore::announce() noexcept {
-  if (has_sleepers_.load()) {
-    ParkingSpot& spot = spot_for(this);
-    {
-      const std::lock_guard lock(spot.mutex);
-    }
-    spot.done.notify_all();
+  wake_sleepers();
+  if (listeners_.load() != 0) notify_listeners();
+}
+
+void FutureCore::wake_sleepers() noexcept {
+  if (!has_sleepers_.load()) return;
+  ParkingSpot& spot = spot_for(this);
+  {
+    const std::lock_guard lock(spot.mutex);
   }
-  if (listeners_.load() != nullptr) notify_listeners();
+  spot.done.notify_all();
 }
 
 void FutureCore::add_listener(Listener* listener) noexcept {
-  listener->next_ = listeners_.load(std::memory_order_relaxed);
-  while (!listeners_.compare_exchange_weak(listener->next_, listener)) {
-  }
-  if (is_done()) notify_listeners();
+  std::uintptr_t seen = listeners_.load(std::memory_order_relaxed);
+  do {
+    listener->next_ = newest_in(seen);
+  } while (!listeners_.compare_exchange_weak(seen, reinterpret_cast<std::uintptr_t>(listener) | (seen & running_flag)));
+  if (!is_done() || (seen & running_flag) != 0) return;
+  const Ref<FutureCore> keep(this);  // the listener may drop the caller's handle
+  notify_listeners();
 }
 
 void FutureCore::notify_listeners() noexcept {
@@ -134,20 +188,29 @@ void FutureCore::notify_listeners() noexcept {
   --notification.depth;
 }
 
+// One thread at a time runs them, so that one added meanwhile runs last.
 void FutureCore::run_listeners() noexcept {
-  const Ref<FutureCore> keep(this);
-  Log& log = home_ ? home_->log() : standard_log();
-  // One thread at a time runs them, so that one added meanwhile runs last.
-  while (listeners_.load() != nullptr && !notifying_.exchange(true)) {
+  std::uintptr_t taken = listeners_.load();
+  do {
+    if (taken == 0 || (taken & running_flag) != 0) return;
+  } while (!listeners_.compare_exchange_weak(taken, running_flag));
+
+  for (;; taken = listeners_.exchange(running_flag)) {
     Listener* oldest = nullptr;
-    for (Listener* listener = listeners_.exchange(nullptr); listener != nullptr;) {
+    for (Listener* listener = newest_in(taken); listener != nullptr;) {
       oldest = std::exchange(listener, std::exchange(listener->next_, oldest));
     }
     while (oldest != nullptr) {
       const std::unique_ptr<Listener> listener(std::exchange(oldest, oldest->next_));
-      run_guarded(log, "a future's listener", [&] { listener->notify(*this); });
+      try {
+        listener->notify(*this);
+      } catch (...) {
+        report(home_ != nullptr ? home_->log() : standard_log(), LogLevel::warning, "a future's listener threw: {}",
+               Failure::current().message());
+      }
     }
-    notifying_.store(false);
+    std::uintptr_t none_added = running_flag;
+    if (listeners_.compare_exchange_strong(none_added, 0)) return;
   }
 }
 

@@ -14,8 +14,7 @@ void Loop::begin() noexcept {
 
 void Loop::run_on_this_thread() noexcept {
   begin();
-  const Ref<Loop> keep(this);
-  EventLoop* const outer = std::exchange(current_loop, this);
+  const Entry entry(*this);
   try {
     if (cpu_) pin_this_thread(*cpu_);
     started_.try_success();
@@ -23,7 +22,6 @@ void Loop::run_on_this_thread() noexcept {
     started_.try_failure(Failure::current());
   }
   while (!is_terminated()) turn(forever);
-  current_loop = outer;
 }
 
 void Loop::start_manual() noexcept {
@@ -41,9 +39,8 @@ void Loop::start_simulated() noexcept {
 void Loop::end_unstarted(const Failure& cause) noexcept {
   if (!started_.try_failure(cause)) return;
   state_.store(State::shutdown);
-  EventLoop* const outer = std::exchange(current_loop, this);
+  const Entry entry(*this);
   finish(cause);
-  current_loop = outer;
 }
 
 void Loop::request_shutdown(State wanted, Duration quiet, Duration timeout) {
@@ -136,6 +133,8 @@ void Loop::finish(const Failure& cause) noexcept {
   output_pool_.trim(0);
   if (simulator_ != nullptr && running_in_) simulator_->leave(*this);
 
+  counting_home = nullptr;
+  end_own_counting();
   const Ref<Group> group = std::move(running_in_);
   state_.store(State::terminated, std::memory_order_release);
   termination_.complete(cause);

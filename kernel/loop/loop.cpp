@@ -38,7 +38,9 @@ Loop::Loop(LoopSetup setup)
       timers_(now(), *waker_),
       last_work_(now()),
       last_users_task_(last_work_),
-      load_(last_work_) {}
+      load_(last_work_) {
+  begin_own_counting();
+}
 
 Loop::~Loop() = default;
 

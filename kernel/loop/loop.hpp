@@ -35,9 +35,9 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   [[nodiscard]] static Loop& of(EventLoop& loop) noexcept { return static_cast<Loop&>(loop); }
 
   // EventLoop.
-  void execute(Task task) override { take(task, Mailbox::Wake::yes); }
-  void lazy_execute(Task task) override { take(task, Mailbox::Wake::no); }
-  [[nodiscard]] bool try_execute(Task& task) override { return offer(task, Mailbox::Wake::yes); }
+  void execute(Task task) override { take(task, Mailbox::From::elsewhere); }
+  void lazy_execute(Task task) override { take(task, Mailbox::From::elsewhere_lazily); }
+  [[nodiscard]] bool try_execute(Task& task) override { return offer(task, Mailbox::From::elsewhere); }
   void execute_after_turn(Task task) override;
   [[nodiscard]] const RefCounted* lifetime() const noexcept override { return this; }
   [[nodiscard]] TimePoint now() const noexcept override {
@@ -69,7 +69,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   // Home.
   [[nodiscard]] bool is_current() const noexcept override { return in_event_loop(); }
-  bool post(Task& task) noexcept override { return mailbox_.post(task); }
+  bool post(Task& task) noexcept override { return mailbox_.post(task, origin(Mailbox::From::elsewhere)); }
   bool wait(FutureCore& future, Duration timeout) override;
   [[nodiscard]] Log& log() const noexcept override { return *log_; }
 
@@ -154,15 +154,37 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   [[nodiscard]] State state() const noexcept { return state_.load(std::memory_order_acquire); }
 
-  void take(Task& task, Mailbox::Wake wake) {
-    if (!offer(task, wake)) [[unlikely]] {
+  /// Makes the calling thread the loop's, for as long as it lives.
+  class Entry {
+   public:
+    explicit Entry(Loop& loop) noexcept
+        : keep_(&loop), outer_(std::exchange(current_loop, &loop)), outer_home_(std::exchange(counting_home, &loop)) {}
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry() {
+      current_loop = outer_;
+      counting_home = outer_home_;
+    }
+
+   private:
+    const Ref<Loop> keep_;  // its last turn may drop its group
+    EventLoop* const outer_;
+    const Home* const outer_home_;
+  };
+
+  [[nodiscard]] Mailbox::From origin(Mailbox::From unless_here) const noexcept {
+    return in_event_loop() ? Mailbox::From::loop : unless_here;
+  }
+
+  void take(Task& task, Mailbox::From unless_here) {
+    if (!offer(task, unless_here)) [[unlikely]] {
       rejection_handler_(std::move(task), *this);
     }
   }
 
-  bool offer(Task& task, Mailbox::Wake wake) {
+  bool offer(Task& task, Mailbox::From unless_here) {
     if (!task) throw_empty_callable("execute");
-    const Mailbox::Offer offer = is_shutdown() ? Mailbox::Offer::closed : mailbox_.offer(task, wake);
+    const Mailbox::Offer offer = is_shutdown() ? Mailbox::Offer::closed : mailbox_.offer(task, origin(unless_here));
     if (offer == Mailbox::Offer::closed) throw_shut_down();
     return offer == Mailbox::Offer::taken;
   }
@@ -176,7 +198,16 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   void judge_wait(Errno error, TimePoint start, Duration wait) noexcept;
   void begin_work(TimePoint now) noexcept;
   void run_tasks(TimePoint start, Duration io_time) noexcept;
-  void run(Task& task) noexcept;
+  [[nodiscard]] bool await_batch(Task& empty) noexcept;
+  void run(Task& task) noexcept {
+    ran_users_task_ |= !Mailbox::is_essential(task);
+    try {
+      task();
+    } catch (...) {
+      report_thrown_by_task();
+    }
+  }
+  void report_thrown_by_task() const noexcept;
   void run_after_turn_tasks() noexcept;
   void trim() noexcept;
 

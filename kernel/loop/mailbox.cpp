@@ -23,7 +23,7 @@ Mailbox::Mailbox(int max_pending, const TaskQueueFactory& factory, Waker& waker)
     : waker_(waker),
       max_pending_(max_pending == unbounded_tasks ? 0 : static_cast<std::size_t>(std::max(max_pending, least_bound))),
       custom_(make_custom_queue(factory, max_pending)),
-      unusual_(custom_ || max_pending_ != 0) {}
+      is_guarded_(custom_ || max_pending_ != 0) {}
 
 Mailbox::~Mailbox() {
   while (custom_pushers_.load() != 0) std::this_thread::yield();
@@ -37,12 +37,12 @@ bool Mailbox::reserve() noexcept {
   return false;
 }
 
-bool Mailbox::push_custom(Task& task, Wake wake) noexcept {
+bool Mailbox::push_custom(Task& task, bool wakes) noexcept {
   std::size_t size = custom_size_.load();
   do {
     if ((size & closed_flag) != 0) return false;
   } while (!custom_size_.compare_exchange_weak(size, size + 1));
-  const Ref<Waker> sleeper = wake == Wake::yes ? waker_.claim() : Ref<Waker>();
+  const Ref<Waker> sleeper = wakes ? waker_.claim() : Ref<Waker>();
   ++custom_pushers_;
   custom_->push(std::move(task));
   --custom_pushers_;
@@ -54,14 +54,15 @@ bool Mailbox::pop_queued(Task& empty) noexcept {
   if (custom_) {
     empty = custom_->pop();
     if (empty) --custom_size_;
-  } else {
+  } else if (!own_.pop(empty, slots_.head())) {
     slots_.pop(empty);
   }
   if (empty && max_pending_ != 0 && !is_essential(empty)) users_tasks_.fetch_sub(1, std::memory_order_relaxed);
   return static_cast<bool>(empty);
 }
 
-bool Mailbox::pop_unusual(Task& empty) noexcept {
+bool Mailbox::pop_guarded(Task& empty) noexcept {
+  const std::lock_guard lock(consumer_);
   if (kept_.empty()) return pop_queued(empty);
   empty = std::move(kept_.front());
   kept_.pop_front();
@@ -72,7 +73,8 @@ bool Mailbox::pop_unusual(Task& empty) noexcept {
 std::vector<Task> Mailbox::take_users_tasks() {
   std::vector<Task> taken;
   const std::lock_guard lock(consumer_);
-  unusual_ = true;
+  if (!is_guarded_.exchange(true)) fence_.flush_other_threads();
+  while (is_inside_.load()) std::this_thread::yield();
   const std::size_t queued = size() - kept_.size();
   ++kept_size_;  // never empty meanwhile, so that the loop neither sleeps nor ends
   for (std::size_t index = 0; index < queued; ++index) {
@@ -89,6 +91,7 @@ std::vector<Task> Mailbox::take_users_tasks() {
 }
 
 void Mailbox::close() noexcept {
+  is_guarded_.store(true);
   slots_.close();
   custom_size_.fetch_or(closed_flag);
 }

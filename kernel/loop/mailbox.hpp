@@ -9,41 +9,52 @@
 
 #include <loopyard/loop_policies.hpp>
 
+#include "loop/own_queue.hpp"
 #include "loop/slot_queue.hpp"
 #include "loop/waker.hpp"
+#include "support/asymmetric_fence.hpp"
 #include "support/spin_lock.hpp"
 
 namespace loopyard::detail {
 
 /// A loop's tasks: the queue, its bound, and waking the loop. Every task that it takes comes out again.
+///
+/// As a rule the loop is alone at the consumer's end, and takes no lock. A bound, a user's queue, closing or
+/// `take_users_tasks` makes the mailbox guarded for good: then all pushes are shared, and each pop takes a lock.
 class Mailbox {
  public:
   enum class Offer : std::uint8_t { taken, full, closed };
-  enum class Wake : bool { no, yes };
+
+  /// Who is pushing, and so whether the loop must be woken.
+  enum class From : std::uint8_t { loop, elsewhere, elsewhere_lazily };
 
   Mailbox(int max_pending, const TaskQueueFactory& factory, Waker& waker);
   ~Mailbox();
 
   /// A user's task. Unless it is taken, it stays with the caller. [any thread]
-  Offer offer(Task& task, Wake wake) noexcept {
+  Offer offer(Task& task, From from) noexcept {
     if (max_pending_ != 0 && !reserve()) return Offer::full;
-    return push(task, wake) ? Offer::taken : Offer::closed;
+    return push(task, from) ? Offer::taken : Offer::closed;
   }
 
   /// One of the engine's own, which the bound does not count. [any thread]
-  bool post(Task& task) noexcept {
+  bool post(Task& task, From from) noexcept {
     task.tagged_ |= Task::essential_tag;
-    return push(task, Wake::yes);
+    return push(task, from);
   }
 
   /// Moves the next task into `empty`. [loop thread]
   bool pop(Task& empty) noexcept {
-    const std::lock_guard lock(consumer_);
-    if (unusual_) [[unlikely]] {
-      return pop_unusual(empty);
+    if (!enter_alone()) [[unlikely]] {
+      return pop_guarded(empty);
     }
-    return slots_.pop(empty);
+    const bool popped = own_.pop(empty, slots_.head()) || slots_.pop(empty);
+    leave_alone();
+    return popped;
   }
+
+  /// Grows with each task from another thread that is popped. [loop thread]
+  [[nodiscard]] std::uint64_t shared_pops() const noexcept { return slots_.head(); }
 
   [[nodiscard]] static bool is_essential(const Task& task) noexcept {
     return (task.tagged_ & Task::essential_tag) != 0;
@@ -56,7 +67,7 @@ class Mailbox {
   [[nodiscard]] std::size_t size() const noexcept {
     // In this order, so that a task on its way from the queue to `kept_` is not missed.
     const std::size_t queued = custom_ ? custom_size_.load() & ~closed_flag : slots_.size();
-    return queued + kept_size_.load();
+    return queued + own_.size() + kept_size_.load();
   }
 
   /// Refuses everything from now on. What was taken is still to be popped.
@@ -68,22 +79,39 @@ class Mailbox {
  private:
   static constexpr std::size_t closed_flag = ~(~std::size_t{0} >> 1);
 
-  bool push(Task& task, Wake wake) noexcept {
+  bool enter_alone() noexcept {
+    fence_.raise(is_inside_, true);
+    if (!is_guarded_.load()) [[likely]] {
+      return true;
+    }
+    leave_alone();
+    return false;
+  }
+  void leave_alone() noexcept { is_inside_.store(false, std::memory_order_release); }
+
+  bool push(Task& task, From from) noexcept {
+    if (from != From::loop || !enter_alone()) return push_shared(task, from == From::elsewhere);
+    own_.push(task, slots_.tail());
+    leave_alone();
+    return true;
+  }
+
+  bool push_shared(Task& task, bool wakes) noexcept {
     if (custom_) [[unlikely]] {
-      return push_custom(task, wake);
+      return push_custom(task, wakes);
     }
     const SlotQueue::Claim claim = slots_.claim();
     if (claim.slot == nullptr) return false;
     // The loop cannot end while a claim is open, but may as soon as it is published.
-    const Ref<Waker> sleeper = wake == Wake::yes ? waker_.claim() : Ref<Waker>();
+    const Ref<Waker> sleeper = wakes ? waker_.claim() : Ref<Waker>();
     claim.publish(task);
     if (sleeper) sleeper->signal();
     return true;
   }
 
   bool reserve() noexcept;
-  bool push_custom(Task& task, Wake wake) noexcept;
-  bool pop_unusual(Task& empty) noexcept;
+  bool push_custom(Task& task, bool wakes) noexcept;
+  bool pop_guarded(Task& empty) noexcept;
   bool pop_queued(Task& empty) noexcept;
 
   // Read by producers, and never changed.
@@ -93,8 +121,11 @@ class Mailbox {
 
   SlotQueue slots_;
 
+  OwnQueue own_{slots_.pool()};
+  const AsymmetricFence fence_;
+  std::atomic<bool> is_inside_{false};  // the loop is at the consumer's end, without the lock
+  std::atomic<bool> is_guarded_;
   SpinLock consumer_;
-  bool unusual_;           // there is more to a pop than `slots_`
   std::deque<Task> kept_;  // what `take_users_tasks` left
   std::atomic<std::size_t> kept_size_{0};
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -9,6 +10,7 @@
 #include <loopyard/task.hpp>
 
 #include "support/page_pool.hpp"
+#include "support/prefetch.hpp"
 
 namespace loopyard::detail {
 
@@ -53,6 +55,7 @@ class SlotQueue {
       if (offset + 1 == slots_a_block) [[unlikely]] {
         link_next(*block);
       }
+      prefetch_for_writing(&block->slots[std::min(offset + prefetch_lead, slots_a_block - 1)]);
       return {&block->slots[offset], tail};
     }
     return {};
@@ -64,9 +67,7 @@ class SlotQueue {
     Slot& slot = head_block_->slots[head % lap];
     if (slot.stamp.load(std::memory_order_acquire) != head + 1) return false;
     // Not a move, which would write to the slot and make its line cross between cores once more.
-    Task& task = *std::launder(reinterpret_cast<Task*>(slot.task.data()));
-    empty.tagged_ = task.tagged_;
-    task.operations()->relocate(task.storage_, empty.storage_);
+    empty.take_and_abandon(*std::launder(reinterpret_cast<Task*>(slot.task.data())));
     if (++head % lap == slots_a_block) [[unlikely]] {
       pool_.give(std::exchange(head_block_, head_block_->next));
       ++head;
@@ -82,6 +83,10 @@ class SlotQueue {
     return tail <= head ? 0 : (tail - tail / lap) - (head - head / lap);
   }
 
+  /// Places in the order: the next to be popped, and the next to be claimed.
+  [[nodiscard]] std::uint64_t head() const noexcept { return head_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t tail() const noexcept { return tail_.load(std::memory_order_acquire) & ~closed_flag; }
+
   void close() noexcept { tail_.fetch_or(closed_flag); }
 
   [[nodiscard]] PagePool& pool() noexcept { return pool_; }
@@ -90,6 +95,7 @@ class SlotQueue {
   // Each lap of positions has one more than a block has slots. The tail rests on it while the next block is linked.
   static constexpr std::size_t lap = PagePool::block_bytes / sizeof(Slot);
   static constexpr std::size_t slots_a_block = lap - 1;
+  static constexpr std::size_t prefetch_lead = 12;
   static constexpr std::uint64_t closed_flag = std::uint64_t{1} << 63;
 
   // Stamps only grow, so those left in a block that is used again can match no position.

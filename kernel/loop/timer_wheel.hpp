@@ -11,7 +11,8 @@
 namespace loopyard::detail {
 
 /// Timers in exact order of deadline and then of first arming. Those far off sit unsorted in a hierarchical wheel,
-/// where arming and cancelling take constant time; only those of the current millisecond pay for a heap.
+/// where arming and cancelling take constant time; those of one millisecond are sorted when it comes, and only
+/// latecomers that fall among them pay for a heap.
 class TimerWheel {
  public:
   explicit TimerWheel(TimePoint now) noexcept : current_(tick_of(now)) {}
@@ -28,8 +29,11 @@ class TimerWheel {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::vector<Timer*> all() const;
 
-  [[nodiscard]] bool has_surplus() const noexcept { return heap_.empty() && heap_.capacity() > 4096; }
-  void trim() { heap_.shrink_to_fit(); }
+  [[nodiscard]] bool has_surplus() const noexcept { return size_ < 1024 && heap_.capacity() + run_.capacity() > 8192; }
+  void trim() {
+    heap_.shrink_to_fit();
+    run_.shrink_to_fit();
+  }
 
  private:
   static constexpr unsigned tick_bits = 20;
@@ -47,12 +51,12 @@ class TimerWheel {
     std::uint64_t start;
   };
 
-  struct HeapEntry {
+  struct Entry {
     TimePoint deadline;
     std::uint64_t sequence;
     Timer* timer;
 
-    bool operator<(const HeapEntry& other) const noexcept {
+    bool operator<(const Entry& other) const noexcept {
       return deadline != other.deadline ? deadline < other.deadline : sequence < other.sequence;
     }
   };
@@ -62,14 +66,19 @@ class TimerWheel {
   }
 
   void place(Timer& timer);
+  void hang(Timer& timer, std::uint64_t tick) noexcept;
+  void open_slot(const FirstSlot& slot);
+  [[nodiscard]] const Entry* first_entry() noexcept;
   [[nodiscard]] std::optional<FirstSlot> first_slot() noexcept;
-  void settle(std::size_t hole, HeapEntry entry) noexcept;
-  void put(std::size_t index, const HeapEntry& entry) noexcept;
+  void settle(std::size_t hole, Entry entry) noexcept;
+  void put(std::size_t index, const Entry& entry) noexcept;
 
-  std::uint64_t current_;  // timers of this tick and before are in the heap
+  std::uint64_t current_;  // timers of this tick and before are in the run or the heap
   std::uint64_t last_sequence_ = 0;
   std::size_t size_ = 0;
-  std::vector<HeapEntry> heap_;
+  std::vector<Entry> run_;  // sorted; an entry whose timer has left is null
+  std::size_t run_start_ = 0;
+  std::vector<Entry> heap_;
   std::array<Level, level_count> levels_;
 };
 

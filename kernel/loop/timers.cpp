@@ -106,7 +106,7 @@ void start_timer(Timer& timer, FutureCore& future, Duration delay) {
   Loop& loop = loop_of(future);
   if (loop.is_shutdown()) loop.throw_shut_down();
   timer.set_deadline(after(loop.now(), delay));
-  future.add_ref();
+  future.add_ref_unshared();
   if (loop.in_event_loop()) return loop.timers().add(timer);
   if (loop.timers().add_from_elsewhere(timer)) return;
   future.drop_ref();

@@ -16,6 +16,10 @@ constexpr Duration shortest_task_phase = 10us;
 /// ...and never longer than this, so that a stall in I/O is not answered by another in tasks.
 constexpr Duration longest_task_phase = 2ms;
 
+/// After so many tasks from other threads in a row, the loop waits this long for more before it looks elsewhere.
+constexpr std::uint64_t least_stream = 4;
+constexpr Duration batch_wait = 3us;
+
 constexpr Duration trim_delay = 1s;
 constexpr Duration rebuild_retry_delay = 1s;
 
@@ -25,11 +29,8 @@ constexpr Duration broken_poller_rest = 10ms;
 }  // namespace
 
 bool Loop::drive(Duration max_wait) noexcept {
-  const Ref<Loop> keep(this);  // its last turn may drop its group
-  EventLoop* const outer = std::exchange(current_loop, this);
-  const bool worked = turn(max_wait);
-  current_loop = outer;
-  return worked;
+  const Entry entry(*this);
+  return turn(max_wait);
 }
 
 bool Loop::turn(Duration max_wait) noexcept {
@@ -134,10 +135,14 @@ void Loop::run_tasks(TimePoint start, Duration io_time) noexcept {
   const Duration share = ratio == 100 ? forever : std::max(io_time / ratio * (100 - ratio), shortest_task_phase);
   // The clock is read after 2, 4, 8... tasks, so that slow ones are noticed early and quick ones pay little.
   std::size_t next_look = 2;
+  std::uint64_t batch_start = mailbox_.shared_pops();
   for (std::size_t count = 1;; ++count) {
     {
       Task task;
-      if (!mailbox_.pop(task)) break;
+      if (!mailbox_.pop(task)) {
+        const std::uint64_t streamed = mailbox_.shared_pops() - std::exchange(batch_start, mailbox_.shared_pops());
+        if (streamed < least_stream || !await_batch(task)) break;
+      }
       run(task);
     }
     if (count != next_look) continue;
@@ -148,13 +153,16 @@ void Loop::run_tasks(TimePoint start, Duration io_time) noexcept {
   }
 }
 
-void Loop::run(Task& task) noexcept {
-  ran_users_task_ |= !Mailbox::is_essential(task);
-  try {
-    task();
-  } catch (...) {
-    report(log(), LogLevel::warning, "a task on {} threw: {}", name_, Failure::current().message());
+/// Following a producer task by task would pull each cache line from under it, and sleeping would cost it a signal.
+bool Loop::await_batch(Task& empty) noexcept {
+  if (clock_) return false;
+  for (const TimePoint until = now() + batch_wait; now() < until;) {
   }
+  return mailbox_.pop(empty);
+}
+
+void Loop::report_thrown_by_task() const noexcept {
+  report(log(), LogLevel::warning, "a task on {} threw: {}", name_, Failure::current().message());
 }
 
 void Loop::run_after_turn_tasks() noexcept {

@@ -144,7 +144,12 @@ class Future {
   struct CallableListener final : detail::Listener {
     explicit CallableListener(Callable&& moved) : callable(std::move(moved)) {}
     void notify(detail::FutureCore& future) override {
-      call(callable, Future(detail::Ref(static_cast<detail::FutureState<T>*>(&future))));
+      // Lent without a count of its own, which would cost two atomic steps.
+      struct Loan {
+        ~Loan() { lent.state_.release(); }
+        Future lent;
+      } loan{Future(detail::Ref<detail::FutureState<T>>::adopt(static_cast<detail::FutureState<T>*>(&future)))};
+      call(callable, loan.lent);
     }
 
     Callable callable;
@@ -165,19 +170,21 @@ class Future {
     using Result = std::remove_cvref_t<decltype(apply(next))>;
     using Next = typename detail::Unwrapped<Result>::Type;
     auto result = detail::make_ref<detail::FutureState<Next>>(state().home());
-    add_listener(executor..., [result, next = std::move(next)](const Future& done) mutable {
-      if (!done.is_success()) return done.pass_failure_on(*result);
-      if (result->is_done()) return;
-      if constexpr (std::is_same_v<Result, Next>) {
-        result->complete_with([&]() -> Next { return done.apply(next); });
-      } else {
-        try {
-          done.apply(next).add_listener([result](const Future<Next>& inner) { inner.pass_on(*result); });
-        } catch (...) {
-          result->try_fail(Failure::current());
-        }
-      }
-    });
+    result->add_ref_unshared();
+    add_listener(executor...,
+                 [result = decltype(result)::adopt(result.get()), next = std::move(next)](const Future& done) mutable {
+                   if (!done.is_success()) return done.pass_failure_on(*result);
+                   if (result->is_done()) return;
+                   if constexpr (std::is_same_v<Result, Next>) {
+                     result->complete_with([&]() -> Next { return done.apply(next); });
+                   } else {
+                     try {
+                       done.apply(next).add_listener([result](const Future<Next>& inner) { inner.pass_on(*result); });
+                     } catch (...) {
+                       result->try_fail(Failure::current());
+                     }
+                   }
+                 });
     return Future<Next>(std::move(result));
   }
 

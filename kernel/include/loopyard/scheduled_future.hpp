@@ -45,7 +45,7 @@ class OneShot final : public ScheduledState<T> {
 
  private:
   void run() noexcept override {
-    if (this->set_uncancellable()) this->complete_with(*callable_);
+    this->run_task(*callable_);
     release();
   }
   void release() noexcept override {

@@ -3,17 +3,20 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <new>
 #include <type_traits>
 #include <utility>
 
+#include <loopyard/detail/recycled.hpp>
 #include <loopyard/detail/ref.hpp>
 
 namespace loopyard {
 
 namespace detail {
 class Mailbox;
+class OwnQueue;
 class SlotQueue;
 
 /// True of a null function pointer, an empty `std::function` and an empty `Task`.
@@ -41,7 +44,7 @@ class Task {
     if constexpr (fits<Stored>) {
       store<Stored>(std::forward<Callable>(callable));
     } else {
-      store<Boxed<Stored>>(new Stored(std::forward<Callable>(callable)));
+      store<Boxed<Stored>>(new typename Boxed<Stored>::Box{{}, std::forward<Callable>(callable)});
     }
   }
 
@@ -60,6 +63,7 @@ class Task {
 
  private:
   friend class detail::Mailbox;
+  friend class detail::OwnQueue;
   friend class detail::SlotQueue;
 
   struct Operations {
@@ -74,12 +78,16 @@ class Task {
 
   template <class Stored>
   struct Boxed {
-    explicit Boxed(Stored* owned) noexcept : callable(owned) {}
-    Boxed(Boxed&& other) noexcept : callable(std::exchange(other.callable, nullptr)) {}
-    ~Boxed() { delete callable; }
-    void operator()() const { static_cast<void>(std::invoke(*callable)); }
+    struct Box : detail::Recycled {
+      Stored callable;
+    };
 
-    Stored* callable;
+    explicit Boxed(Box* owned) noexcept : box(owned) {}
+    Boxed(Boxed&& other) noexcept : box(std::exchange(other.box, nullptr)) {}
+    ~Boxed() { delete box; }
+    void operator()() const { static_cast<void>(std::invoke(box->callable)); }
+
+    Box* box;
   };
 
   template <class Stored>
@@ -95,16 +103,27 @@ class Task {
   template <class Stored, class Argument>
   void store(Argument&& argument) {
     new (storage_) Stored(std::forward<Argument>(argument));
-    tagged_ = reinterpret_cast<std::uintptr_t>(&operations_of<Stored>);
+    constexpr bool is_one_word = std::is_trivially_copyable_v<Stored> && sizeof(Stored) == sizeof(void*);
+    tagged_ = reinterpret_cast<std::uintptr_t>(&operations_of<Stored>) + (is_one_word ? one_word_tag : 0);
   }
 
   [[nodiscard]] const Operations* operations() const noexcept {
-    return reinterpret_cast<const Operations*>(tagged_ & ~essential_tag);
+    return reinterpret_cast<const Operations*>(tagged_ & ~(essential_tag | one_word_tag));
   }
 
   void take(Task& other) noexcept {
-    tagged_ = std::exchange(other.tagged_, 0);
-    if (tagged_ != 0) operations()->relocate(other.storage_, storage_);
+    take_and_abandon(other);
+    other.tagged_ = 0;
+  }
+
+  /// Leaves `other` as raw memory.
+  void take_and_abandon(Task& other) noexcept {
+    tagged_ = other.tagged_;
+    if ((tagged_ & one_word_tag) != 0) {
+      std::memcpy(storage_, other.storage_, sizeof(void*));
+    } else if (tagged_ != 0) {
+      operations()->relocate(other.storage_, storage_);
+    }
   }
 
   void reset() noexcept {
@@ -116,6 +135,9 @@ class Task {
 
   /// Marks the engine's own tasks, which no bound refuses and `shutdown_now` does not take away.
   static constexpr std::uintptr_t essential_tag = 1;
+
+  /// Marks the commonest callable, one pointer, which moves without a call.
+  static constexpr std::uintptr_t one_word_tag = 2;
 
   std::uintptr_t tagged_ = 0;  // the address of its `Operations`
   alignas(void*) std::byte storage_[inline_bytes];

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <loopyard/detail/recycled.hpp>
 #include <loopyard/detail/ref.hpp>
 #include <loopyard/error.hpp>
 #include <loopyard/log.hpp>
@@ -29,9 +30,27 @@ class Home : public RefCounted {
   virtual bool wait(FutureCore& future, Duration timeout) = 0;
 
   [[nodiscard]] virtual Log& log() const noexcept = 0;
+
+ protected:
+  // Futures are many and short-lived, so between these two calls those on the thread for which this is
+  // `counting_home` are counted with no atomic step. All of a home's futures together hold one ordinary count.
+  void begin_own_counting() noexcept;
+  void end_own_counting() noexcept;
+
+ private:
+  friend class FutureCore;
+
+  void add_future() noexcept;
+  void drop_future() noexcept;
+  void drop_futures(std::int64_t count) noexcept;
+
+  alignas(64) std::atomic<std::int64_t> futures_{0};
+  alignas(64) std::int64_t own_futures_ = 0;
 };
 
-class Listener {
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local const Home* counting_home;
+
+class Listener : public Recycled {
  public:
   virtual ~Listener() = default;
 
@@ -43,15 +62,15 @@ class Listener {
   Listener* next_ = nullptr;
 };
 
-/// All of a future but its value. [any thread]
-class FutureCore : public RefCounted {
+/// All of a future but its value. Whoever completes it holds a count until that call returns. [any thread]
+class FutureCore : public RefCounted, public Recycled {
  public:
   enum class Status : std::uint8_t { pending, uncancellable, completing, succeeded, failed, cancelled };
 
   /// With no home, listeners run on the thread that completes the future.
-  explicit FutureCore(Home* home) noexcept : home_(home) {}
+  explicit FutureCore(Home* home) noexcept;
 
-  [[nodiscard]] Home* home() const noexcept { return home_.get(); }
+  [[nodiscard]] Home* home() const noexcept { return home_; }
   [[nodiscard]] Status status() const noexcept { return status_.load(); }
   [[nodiscard]] bool is_done() const noexcept { return status() >= Status::succeeded; }
   [[nodiscard]] Failure failure() const;
@@ -86,21 +105,22 @@ class FutureCore : public RefCounted {
   /// Marks a move-only value as taken. Throws if it was.
   void take_once();
 
-  /// Runs on the cancelling thread, before the listeners.
+  /// Runs on the cancelling thread, before the listeners. It may drop the last count.
   virtual void on_cancelled() noexcept {}
 
  private:
   [[nodiscard]] bool is_unobserved() const noexcept;
   void announce() noexcept;
+  void wake_sleepers() noexcept;
   void notify_listeners() noexcept;
   void run_listeners() noexcept;
+  [[nodiscard]] static Listener* newest_in(std::uintptr_t listeners) noexcept;
 
   std::atomic<Status> status_{Status::pending};
   std::atomic<bool> has_sleepers_{false};
-  std::atomic<bool> notifying_{false};
   std::atomic<bool> taken_{false};
-  std::atomic<Listener*> listeners_{nullptr};  // newest first
-  Ref<Home> home_;
+  std::atomic<std::uintptr_t> listeners_{0};  // the newest, and a flag while some thread is running them
+  Home* const home_;
   Failure failure_;
   std::atomic<std::uint32_t> promises_{0};
 };
@@ -129,34 +149,38 @@ class FutureState : public FutureCore {
   template <class... Value>
   bool try_succeed(Value&&... value) noexcept {
     if (!claim()) return false;
-    if constexpr (!std::is_void_v<T>) {
-      try {
-        value_.emplace(std::forward<Value>(value)...);
-      } catch (...) {
-        publish(Failure::current());
-        return true;
-      }
-    }
-    publish(Status::succeeded);
+    settle([&] { keep(std::forward<Value>(value)...); });
     return true;
   }
 
   /// Completes the future with what `callable` returns or throws.
   template <class Callable>
   void complete_with(Callable&& callable) noexcept {
-    Failure thrown;
-    try {
+    bool claimed = false;
+    Failure thrown = attempt([&] {
       if constexpr (std::is_void_v<T>) {
         callable();
-        try_succeed();
+        claimed = claim();
       } else {
-        try_succeed(callable());
+        decltype(auto) result = callable();
+        claimed = claim();
+        if (claimed) keep(std::forward<decltype(result)>(result));
       }
-    } catch (...) {
-      thrown = Failure::current();
-    }
-    // Outside the handler, so that listeners do not run inside it.
-    if (thrown) try_fail(std::move(thrown));
+    });
+    if (claimed || (thrown && claim())) conclude(std::move(thrown));
+  }
+
+  /// The same, unless it was cancelled first, for a future that nothing else completes.
+  template <class Callable>
+  void run_task(Callable& callable) noexcept {
+    if (!claim()) return;
+    settle([&] {
+      if constexpr (std::is_void_v<T>) {
+        callable();
+      } else {
+        keep(callable());
+      }
+    });
   }
 
   /// After success: a reference to a copyable value, or a move-only value itself, once.
@@ -173,6 +197,29 @@ class FutureState : public FutureCore {
 
  private:
   struct NoValue {};
+
+  template <class... Value>
+  void keep(Value&&... value) {
+    if constexpr (!std::is_void_v<T>) value_.emplace(std::forward<Value>(value)...);
+  }
+
+  template <class Action>
+  static Failure attempt(Action action) noexcept {
+    try {
+      action();
+      return {};
+    } catch (...) {
+      return Failure::current();
+    }
+  }
+
+  // Listeners run outside the handler of whatever was thrown.
+  template <class Action>
+  void settle(Action action) noexcept {
+    conclude(attempt(action));
+  }
+  void conclude(Failure thrown) noexcept { thrown ? publish(std::move(thrown)) : publish(Status::succeeded); }
+
   [[no_unique_address]] std::conditional_t<std::is_void_v<T>, NoValue,
                                            std::optional<std::conditional_t<std::is_void_v<T>, NoValue, T>>> value_;
 };

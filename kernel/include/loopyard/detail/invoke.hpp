@@ -30,7 +30,7 @@ struct Submitted {
 
   void operator()() {
     const Ref<FutureState<T>> result = std::move(state);
-    if (result && result->set_uncancellable()) result->complete_with(callable);
+    if (result) result->run_task(callable);
   }
 
   Ref<FutureState<T>> state;
@@ -42,7 +42,9 @@ Future<ResultOf<Callable>> submit_to(Target target, Callable callable) {
   using Result = ResultOf<Callable>;
   require_callable(callable, "submit");
   auto state = make_ref<FutureState<Result>>(&target.home);
-  target.executor.execute(Submitted<Result, Callable>(state, std::move(callable)));
+  state->add_ref_unshared();
+  target.executor.execute(
+      Submitted<Result, Callable>(Ref<FutureState<Result>>::adopt(state.get()), std::move(callable)));
   return Future<Result>(std::move(state));
 }
 

@@ -14,6 +14,12 @@ class RefCounted {
   RefCounted& operator=(const RefCounted&) = delete;
 
   void add_ref() const noexcept { refs_.fetch_add(1, std::memory_order_relaxed); }
+
+  /// Cheaper, for an object that no other thread has seen yet.
+  void add_ref_unshared() const noexcept {
+    refs_.store(refs_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
   void drop_ref() const noexcept {
     if (is_unique() || refs_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }

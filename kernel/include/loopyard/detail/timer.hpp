@@ -44,7 +44,7 @@ class Timer {
   std::atomic<TimePoint> deadline_{};
   std::uint64_t sequence_ = 0;  // breaks ties; zero until first armed
   Timer* next_ = nullptr;
-  std::uintptr_t link_ = 0;  // the address of the pointer to this timer, or an odd number that holds its heap index
+  std::uintptr_t link_ = 0;  // the address of the pointer to this timer, or an odd number that says where it is sorted
 };
 
 }  // namespace loopyard::detail
