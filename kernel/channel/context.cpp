@@ -46,7 +46,7 @@ Future<void> ContextBase::schedule(Task task, Delay delay) const {
         try {
           task();
         } catch (...) {
-          fire_error(Failure::current());
+          node_.inbound_threw();
           throw;
         }
       },
