@@ -10,7 +10,6 @@
 #include <loopyard/task.hpp>
 
 #include "support/page_pool.hpp"
-#include "support/prefetch.hpp"
 
 namespace loopyard::detail {
 
@@ -68,6 +67,7 @@ class SlotQueue {
     if (slot.stamp.load(std::memory_order_acquire) != head + 1) return false;
     // Not a move, which would write to the slot and make its line cross between cores once more.
     empty.take_and_abandon(*std::launder(reinterpret_cast<Task*>(slot.task.data())));
+    if (empty.operations()->warm_up != nullptr) warm_up_ahead(head);
     if (++head % lap == slots_a_block) [[unlikely]] {
       pool_.give(std::exchange(head_block_, head_block_->next));
       ++head;
@@ -95,7 +95,7 @@ class SlotQueue {
   // Each lap of positions has one more than a block has slots. The tail rests on it while the next block is linked.
   static constexpr std::size_t lap = PagePool::block_bytes / sizeof(Slot);
   static constexpr std::size_t slots_a_block = lap - 1;
-  static constexpr std::size_t prefetch_lead = 12;
+  static constexpr std::size_t prefetch_lead = 24;
   static constexpr std::uint64_t closed_flag = std::uint64_t{1} << 63;
 
   // Stamps only grow, so those left in a block that is used again can match no position.
@@ -106,6 +106,17 @@ class SlotQueue {
   static_assert(sizeof(Block) == PagePool::block_bytes);
 
   Block* new_block() { return static_cast<Block*>(pool_.take()); }
+
+  /// Tasks that point at memory which their producer wrote come in streams, so fetch it for those that follow.
+  [[gnu::noinline]] void warm_up_ahead(std::uint64_t head) noexcept {
+    for (const auto& [lead, stage] : {std::pair(8U, WarmUp::far), std::pair(4U, WarmUp::near)}) {
+      if (head % lap + lead >= slots_a_block) continue;
+      Slot& slot = head_block_->slots[head % lap + lead];
+      if (slot.stamp.load(std::memory_order_acquire) != head + lead + 1) continue;
+      Task& task = *std::launder(reinterpret_cast<Task*>(slot.task.data()));
+      if (const auto warm_up = task.operations()->warm_up) warm_up(task.storage_, stage);
+    }
+  }
 
   [[gnu::noinline]] void link_next(Block& full) noexcept {
     full.next = new_block();

@@ -11,8 +11,8 @@
 namespace loopyard::detail {
 
 /// Timers in exact order of deadline and then of first arming. Those far off sit unsorted in a hierarchical wheel,
-/// where arming and cancelling take constant time; those of one millisecond are sorted when it comes, and only
-/// latecomers that fall among them pay for a heap.
+/// where arming and cancelling take constant time and touch no other timer. Those of one millisecond are sorted into
+/// a run when it comes, and only latecomers that fall among them pay for a heap.
 class TimerWheel {
  public:
   explicit TimerWheel(TimePoint now) noexcept : current_(tick_of(now)) {}
@@ -29,25 +29,27 @@ class TimerWheel {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::vector<Timer*> all() const;
 
-  [[nodiscard]] bool has_surplus() const noexcept { return size_ < 1024 && heap_.capacity() + run_.capacity() > 8192; }
-  void trim() {
-    heap_.shrink_to_fit();
-    run_.shrink_to_fit();
-  }
+  /// Whether most of the room that it has taken is idle, which `trim` gives back.
+  [[nodiscard]] bool has_surplus() const noexcept { return peak_size_ > 4 * size_ + 4096; }
+  void trim();
 
  private:
   static constexpr unsigned tick_bits = 20;
-  static constexpr unsigned slot_bits = 6;
-  static constexpr std::size_t slots_a_level = 1U << slot_bits;
+  static constexpr unsigned digit_bits = 6;
+  static constexpr std::size_t slots_a_level = 1U << digit_bits;
   static constexpr std::size_t level_count = 8;  // enough for all 63 bits of a deadline
 
-  struct Level {
-    std::uint64_t occupied = 0;  // a bit may outlast its slot's last timer
-    std::array<Timer*, slots_a_level> slots{};
+  // A timer's place is a slot's number, or one of these.
+  static constexpr std::size_t in_run = level_count * slots_a_level;
+  static constexpr std::size_t in_heap = in_run + 1;
+
+  struct Slot {
+    std::vector<Timer*> timers;  // one that has left is null
+    std::size_t live = 0;
   };
 
   struct FirstSlot {
-    Timer** head;
+    std::size_t number;
     std::uint64_t start;
   };
 
@@ -64,22 +66,25 @@ class TimerWheel {
   static std::uint64_t tick_of(TimePoint time) noexcept {
     return static_cast<std::uint64_t>(time.time_since_epoch().count()) >> tick_bits;
   }
+  static void locate(Timer& timer, std::size_t place, std::size_t index) noexcept;
 
-  void place(Timer& timer);
-  void hang(Timer& timer, std::uint64_t tick) noexcept;
-  void open_slot(const FirstSlot& slot);
+  void hang(Timer& timer, std::uint64_t tick);
+  void remove_from_slot(std::size_t number, std::size_t index) noexcept;
+  void vacate(std::size_t number) noexcept;
+  void open_slot(const FirstSlot& first);
+  [[nodiscard]] std::optional<FirstSlot> first_slot() const noexcept;
   [[nodiscard]] const Entry* first_entry() noexcept;
-  [[nodiscard]] std::optional<FirstSlot> first_slot() noexcept;
   void settle(std::size_t hole, Entry entry) noexcept;
-  void put(std::size_t index, const Entry& entry) noexcept;
 
   std::uint64_t current_;  // timers of this tick and before are in the run or the heap
   std::uint64_t last_sequence_ = 0;
   std::size_t size_ = 0;
-  std::vector<Entry> run_;  // sorted; an entry whose timer has left is null
+  std::size_t peak_size_ = 0;
+  std::vector<Entry> run_;  // sorted; an entry whose timer has left is null, but the last never is
   std::size_t run_start_ = 0;
   std::vector<Entry> heap_;
-  std::array<Level, level_count> levels_;
+  std::array<std::uint64_t, level_count> occupied_{};
+  std::array<Slot, level_count * slots_a_level> slots_;
 };
 
 }  // namespace loopyard::detail

@@ -18,7 +18,7 @@ constexpr Duration longest_task_phase = 2ms;
 
 /// After so many tasks from other threads in a row, the loop waits this long for more before it looks elsewhere.
 constexpr std::uint64_t least_stream = 4;
-constexpr Duration batch_wait = 3us;
+constexpr Duration batch_wait = 5us;
 
 constexpr Duration trim_delay = 1s;
 constexpr Duration rebuild_retry_delay = 1s;

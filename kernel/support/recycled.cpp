@@ -5,9 +5,9 @@
 #include <mutex>
 #include <span>
 
+#include <loopyard/detail/prefetch.hpp>
 #include <loopyard/detail/recycled.hpp>
 
-#include "support/prefetch.hpp"
 #include "support/spin_lock.hpp"
 
 // The address sanitizer defines this. It must see each object freed.

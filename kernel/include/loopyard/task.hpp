@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <loopyard/detail/prefetch.hpp>
 #include <loopyard/detail/recycled.hpp>
 #include <loopyard/detail/ref.hpp>
 
@@ -69,7 +70,8 @@ class Task {
   struct Operations {
     void (*call)(void* self);
     void (*relocate)(void* from, void* to) noexcept;
-    void (*destroy)(void* self) noexcept;  // null if there is nothing to do
+    void (*destroy)(void* self) noexcept;                              // null if there is nothing to do
+    void (*warm_up)(const void* self, detail::WarmUp stage) noexcept;  // the same
   };
 
   template <class Stored>
@@ -86,9 +88,24 @@ class Task {
     Boxed(Boxed&& other) noexcept : box(std::exchange(other.box, nullptr)) {}
     ~Boxed() { delete box; }
     void operator()() const { static_cast<void>(std::invoke(box->callable)); }
+    void warm_up(detail::WarmUp stage) const noexcept {
+      if (stage == detail::WarmUp::near) return;
+      for (std::size_t offset = 0; offset < sizeof(Box) + 63 && offset < 512; offset += 64) {
+        __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(box) + offset));
+      }
+    }
 
     Box* box;
   };
+
+  template <class Stored>
+  static constexpr decltype(Operations::warm_up) warm_up_of() {
+    if constexpr (requires(const Stored& stored) { stored.warm_up(detail::WarmUp::far); }) {
+      return [](const void* self, detail::WarmUp stage) noexcept { static_cast<const Stored*>(self)->warm_up(stage); };
+    } else {
+      return nullptr;
+    }
+  }
 
   template <class Stored>
   static constexpr Operations operations_of{
@@ -98,7 +115,8 @@ class Task {
         static_cast<Stored*>(from)->~Stored();
       },
       std::is_trivially_destructible_v<Stored> ? nullptr
-                                               : +[](void* self) noexcept { static_cast<Stored*>(self)->~Stored(); }};
+                                               : +[](void* self) noexcept { static_cast<Stored*>(self)->~Stored(); },
+      warm_up_of<Stored>()};
 
   template <class Stored, class Argument>
   void store(Argument&& argument) {

@@ -91,6 +91,13 @@ class FutureCore : public RefCounted, public Recycled {
   /// Puts the thread to sleep until the future is done or `timeout` has passed.
   bool park(Duration timeout);
 
+  /// Starts to fetch what completing it will touch.
+  void warm_up(WarmUp stage) const noexcept {
+    if (stage == WarmUp::near) return prefetch_for_writing(newest_in(listeners_.load(std::memory_order_relaxed)));
+    prefetch_for_writing(this);
+    prefetch_for_writing(this + 1);
+  }
+
   void add_promise() noexcept { promises_.fetch_add(1, std::memory_order_relaxed); }
   void drop_promise() noexcept;
 

@@ -33,6 +33,8 @@ struct Submitted {
     if (result) result->run_task(callable);
   }
 
+  void warm_up(WarmUp stage) const noexcept { state->warm_up(stage); }
+
   Ref<FutureState<T>> state;
   Callable callable;
 };

@@ -18,7 +18,7 @@ class Timer {
   Timer& operator=(const Timer&) = delete;
 
   /// [loop thread]
-  [[nodiscard]] bool is_armed() const noexcept { return link_ != 0; }
+  [[nodiscard]] bool is_armed() const noexcept { return position_ != 0; }
 
   /// [any thread]
   [[nodiscard]] TimePoint deadline() const noexcept { return deadline_.load(std::memory_order_relaxed); }
@@ -43,8 +43,7 @@ class Timer {
 
   std::atomic<TimePoint> deadline_{};
   std::uint64_t sequence_ = 0;  // breaks ties; zero until first armed
-  Timer* next_ = nullptr;
-  std::uintptr_t link_ = 0;  // the address of the pointer to this timer, or an odd number that says where it is sorted
+  std::uint64_t position_ = 0;  // in the wheel
 };
 
 }  // namespace loopyard::detail

@@ -2,6 +2,9 @@
 
 namespace loopyard::detail {
 
+/// How soon a queued task will run. What it points at is fetched when it is far, and what that points at when near.
+enum class WarmUp : bool { far, near };
+
 /// Starts to take a cache line from whichever core has it, so that a later write does not wait.
 inline void prefetch_for_writing(const void* address) noexcept {
 #ifdef __x86_64__
