@@ -1,2 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 loopyard_add_tests(channels SOURCES ${sources} LIBRARIES loopyard::testing)
+if(LOOPYARD_SANITIZE MATCHES "undefined")
+  target_compile_definitions(channels-tests PRIVATE LOOPYARD_CHECKS_DYNAMIC_TYPES)
+endif()

@@ -259,7 +259,7 @@ TEST_P(Pipelines, NamesAreUniqueAndLeaveWithTheirHandlers) {
 TEST_P(Pipelines, ARetainedContextWorksFromAnotherLoopAndAfterTheClose) {
   EventLoop& other = add_group("other")[0];
   const Promise<Retained<OnRead::Context>> kept;
-  const auto answer_elsewhere = [&other, kept](OnRead::Context& context, ByteView data) {
+  const auto answer_elsewhere = [&other, &kept](OnRead::Context& context, ByteView data) {
     other.execute([later = context.retain(), text = std::string(data.text())] {
       later->write(text + " answered");
       later->fire_read(text + " passed on");

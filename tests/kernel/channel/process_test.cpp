@@ -85,6 +85,9 @@ TEST_P(Process, WritingToAPeerThatHasGoneRaisesNoSignal) {
 }
 
 TEST_P(Process, AtTheDescriptorLimitServersRestAndThenResumeUnlessPaused) {
+#ifdef LOOPYARD_CHECKS_DYNAMIC_TYPES
+  GTEST_SKIP() << "UBSan opens a pipe to check an object's type, so at the limit it rejects sound objects";
+#endif
   in_child_process([this] {
     limit_descriptors(128);
     EventLoop& loop = group()[0];
