@@ -1,16 +1,55 @@
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+#include <array>
+#include <random>
 
 #include "sandbox.hpp"
 #include "traffic.hpp"
 
-/// A sanitizer has an allocator of its own, and defines this.
-extern "C" [[gnu::weak]] std::size_t
-__sanitizer_get_current_allocated_bytes();  // NOLINT(readability-identifier-naming)
+#ifdef __GLIBC__
+#include <malloc.h>
+
+// NOLINTNEXTLINE(readability-identifier-naming): a sanitizer has an allocator of its own, and defines this.
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+#endif
 
 namespace hand_over_tests {
 namespace {
+
+struct Shuffle : ChannelTest {};
+LOOPYARD_ON_EVERY_TRANSPORT(Shuffle);
+
+TEST_P(Shuffle, AnyMixOfSwapsMovesAndPausesKeepsEveryByteAndSettlesEveryFuture) {
+  if (network() != nullptr) network()->set_faults({.latency = 50us, .short_reads = 0.2, .short_writes = 0.2});
+  const Traffic traffic(*this, 3, 70'000);
+  const std::vector<Channel> channels = traffic.channels();
+  const std::array loops{&group()[0], &group()[1], &add_group("other")[0]};
+  std::mt19937 random(1 + static_cast<unsigned>(GTEST_FLAG_GET(random_seed)));
+  std::vector<Future<void>> futures;
+  keep_swapping(100us);
+
+  const auto shuffle = [&](int steps, bool closing) {
+    for (; steps > 0; --steps) {
+      const Channel& channel = channels[random() % channels.size()];
+      EventLoop& loop = *loops[random() % loops.size()];
+      const auto action = random() % 10;
+      if (action < 4) futures.push_back(channel.move_to(loop));
+      if (action == 4) channel.pause_reading();
+      if (action == 5) channel.resume_reading();
+      if (action == 6) futures.push_back(channel.schedule([] {}, 100us));
+      if (action == 7) futures.push_back(loop.group().rebuild_selectors());
+      if (action == 8 && !futures.empty()) settled(futures.back());
+      if (action == 9 && closing) futures.push_back(random() % 2 == 0 ? channel.close() : channel.abort());
+    }
+    for (const Channel& channel : channels) channel.resume_reading();
+  };
+  shuffle(300, false);
+  for (const Future<void>& future : std::exchange(futures, {})) await(future);
+  ASSERT_TRUE(traffic.ends_intact());
+
+  shuffle(100, true);
+  for (const Channel& channel : channels) futures.push_back(channel.close());
+  for (const Future<void>& future : futures) EXPECT_FALSE(settled(future).failure().as<BrokenPromise>());
+  for (const EventLoop* loop : loops) EXPECT_EQ(loop->stats().channels, 0U);
+}
 
 #ifdef __GLIBC__
 struct Footprint {
@@ -35,18 +74,24 @@ TEST_P(Endurance, AThousandSwapsAndReloadsUnderLoadLeaveNothingBehind) {
   engine_options().plugin_paths.push_back(folder.path());
   const std::string plugin = sandbox::bundled_plugin("transport-poll.so");
   const Traffic traffic(*this, 2, 500);
+  ASSERT_TRUE(traffic.ends_intact());  // a burst for each swap is as hard, and takes far less processor time
+  const auto swap_under_load = [&](const std::string& target) {
+    traffic.send_burst(20'000);
+    swap_transport(target);
+  };
   const std::vector<std::string> targets = usable_system_transports();
 
   // Each round ends by replacing a running plugin with a changed file.
   const auto footprint_after = [&](std::size_t total) {
-    while (swaps() < total) {
-      for (const std::string& target : targets) swap_transport(target);
+    while (swaps() < total && !HasFailure()) {
+      for (const std::string& target : targets) swap_under_load(target);
       folder.write("transport-poll.so", plugin + std::to_string(swaps()));
       log().clear();
-      swap_transport("poll");
+      swap_under_load("poll");
       EXPECT_EQ(log().count("loaded " + folder.path().string()), 1U);
+      EXPECT_TRUE(traffic.all_arrives());
     }
-    EXPECT_TRUE(traffic.flows());
+    let_loops_turn();
     return Footprint();
   };
   const Footprint warm = footprint_after(50);
@@ -54,10 +99,13 @@ TEST_P(Endurance, AThousandSwapsAndReloadsUnderLoadLeaveNothingBehind) {
 
   EXPECT_EQ(last.descriptors, warm.descriptors);
   EXPECT_EQ(sandbox::mapped("transport-").size(), 1U);
-  EXPECT_LT(last.mappings, warm.mappings + 50) << "pools and allocators vary, but not by one a reload";
-  // A sanitizer counts exactly. The C library also counts what its threads' caches hold, and those fill slowly.
-  EXPECT_LT(last.heap, warm.heap + (Footprint::is_sanitized() ? 8'000 : 100'000));
-  EXPECT_TRUE(traffic.ends_intact());
+  EXPECT_THAT(sandbox::mapped("[io_uring]"), IsEmpty());
+  if (Footprint::is_sanitized()) {  // it keeps freed blocks mapped, and exit handlers for the emulated kqueue's statics
+    EXPECT_LT(last.heap, warm.heap + 20'000);
+  } else {  // the C library also counts what its threads' caches hold, and those fill slowly
+    EXPECT_LT(last.heap, warm.heap + 100'000);
+    EXPECT_LT(last.mappings, warm.mappings + 20);
+  }
 }
 #endif
 

@@ -111,15 +111,19 @@ TEST_P(RefusedSwap, NeitherCrossesTheEdgeOfASimulationNorGainsOrLosesATransport)
   EXPECT_EQ(group().transport_name(), GetParam());
   EXPECT_EQ(group()[0].stats().hand_overs, 0U);
 
+  // The fixture's own waits keep a simulation's time, which runs out before any real thread has answered.
+  const auto refusal_of = [](const Future<void>& future) {
+    return future.wait_for(20s) ? future.failure().code() : std::error_code();
+  };
   EventLoopGroup& blocking = add_group("blocking", {.transport = no_transport});
-  EXPECT_EQ(error_of(blocking.swap_transport("poll")), Errc::wrong_transport);
-  EXPECT_EQ(error_of(blocking.rebuild_selectors()), Errc::wrong_transport);
-  EXPECT_EQ(error_of(pair.server.move_to(blocking[0])), Errc::wrong_transport);
+  EXPECT_EQ(refusal_of(blocking.swap_transport("poll")), Errc::wrong_transport);
+  EXPECT_EQ(refusal_of(blocking.rebuild_selectors()), Errc::wrong_transport);
+  EXPECT_EQ(refusal_of(pair.server.move_to(blocking[0])), Errc::wrong_transport);
   EventLoopGroup& beyond = add_group("beyond", {.transport = is_simulated() ? "poll" : "sim"});
-  EXPECT_EQ(error_of(pair.server.move_to(beyond[0])), Errc::wrong_transport);
-  await(beyond.shutdown_gracefully(0s, 1s));
+  EXPECT_EQ(refusal_of(pair.server.move_to(beyond[0])), Errc::wrong_transport);
+  beyond.shutdown_gracefully(0s, 1s).get();
 
-  await(pair.client.write_and_flush("untouched"));
+  pair.client.write_and_flush("untouched").get();
   EXPECT_TRUE(pair.server.is_active());
 }
 
@@ -183,7 +187,10 @@ TEST_P(Rebuild, ThatFailsLeavesTasksRunningAndIsTriedAgain) {
   for (int task = 0; task < 10; ++task) await(loop->submit([] {}));
   EXPECT_EQ(faults.asked_for, 2) << "it must rest before it tries again";
 
-  ASSERT_TRUE(run_until([&] { return await(clock->advance(1s, *loop)), faults.asked_for > 2; }));
+  ASSERT_TRUE(run_until([&] {
+    await(clock->advance(1s, *loop));
+    return faults.asked_for > 2;
+  }));
   EXPECT_TRUE(recovers(client));
 }
 

@@ -29,6 +29,12 @@ class Traffic {
     if (!test.run_until([&] { return ends().size() == 2 * connections; })) throw Timeout("not all were accepted");
   }
 
+  /// A channel keeps its initializer, and through that this list of channels.
+  ~Traffic() {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->ends.clear();
+  }
+
   [[nodiscard]] std::vector<Channel> channels() const {
     std::vector<Channel> all;
     for (const auto& end : ends()) all.push_back(end->channel);
@@ -47,6 +53,15 @@ class Traffic {
   [[nodiscard]] ::testing::AssertionResult ends_intact() const {
     if (!flows()) return ::testing::AssertionFailure() << "a connection has stalled";
     shared_->stopped = true;
+    return all_arrives();
+  }
+
+  /// For traffic that has ended: each end sends `size` more bytes, once.
+  void send_burst(std::size_t size) const {
+    for (const auto& end : ends()) end->channel.write(numbered(end->sent.fetch_add(size), size));
+  }
+
+  [[nodiscard]] ::testing::AssertionResult all_arrives() const {
     const auto missing = [this] {
       const std::size_t received = total(&Flow::received);  // first, since an end sends before it counts a read
       return total(&Flow::sent) - received;
@@ -72,6 +87,13 @@ class Traffic {
     std::atomic<int> wrong_reads{0};
   };
 
+  /// Made once, since making it would be most of the work. The two windows of a connection fit in one period.
+  static ByteView numbered(std::size_t offset, std::size_t size) {
+    static const std::string period = numbered_bytes(250'007);
+    static const std::string twice = period + period;
+    return ByteView(twice).skip(offset % period.size()).first(size);
+  }
+
   class Pump : public Handler<ByteView> {
    public:
     Pump(std::shared_ptr<Shared> shared, std::shared_ptr<Flow> flow, std::size_t window)
@@ -86,13 +108,6 @@ class Traffic {
     }
 
    private:
-    /// Made once, since making it would be most of the work. The two windows of a connection fit in one period.
-    static ByteView numbered(std::size_t offset, std::size_t size) {
-      static const std::string period = numbered_bytes(250'007);
-      static const std::string twice = period + period;
-      return ByteView(twice).skip(offset % period.size()).first(size);
-    }
-
     void send(Context& context, std::size_t size) { context.write(numbered(flow_->sent.fetch_add(size), size)); }
 
     std::shared_ptr<Shared> shared_;
