@@ -17,6 +17,8 @@ function(bench_program name source)
   add_dependencies(bench bench-${name})
 endfunction()
 
+bench_program(swap            live/swap.cpp        loopyard::loopyard fmt::fmt)
+bench_program(balance         live/balance.cpp     loopyard::loopyard fmt::fmt)
 bench_program(load            load/main.cpp)
 bench_program(loopyard-server servers/loopyard.cpp loopyard::framing)
 bench_program(epoll-server    servers/epoll.cpp)

@@ -104,6 +104,7 @@ TASK_ROWS = (
     TaskRow("large-capture", "`execute` from another thread, 256 B captured", "large", 300_000),
     TaskRow("timers-fire", "Arm a timer of 0-9 ms and let it fire", "fire", 300_000),
     TaskRow("listener", "`submit` with a listener", "listener", 500_000),
+    TaskRow("then", "A link of a `then` chain, made and run", "then", 500_000),
     TaskRow("next", "`next()` on a group of four", "next", 10_000_000),
     TaskRow("await", "`co_await` of a posted step", "await", 1_000_000),
 )

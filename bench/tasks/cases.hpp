@@ -19,6 +19,8 @@
 //   Future submit(Task task);                     [caller] The future has `get()`.
 //   void submit(Task task, Listener listener);    [caller] The loop calls `listener(result)`.
 //   const void* next();                           [caller] The address of the next loop in a group of four.
+//   void chain_steps(std::size_t count, Task);    [caller] On the loop, chains `count` calls of the task to promises,
+//                                                 a hundred to each, and completes them.
 //   void await_steps(std::size_t count, Task);    [caller] A coroutine on the loop that, `count` times, awaits a trip
 //                                                 through the task queue and then calls the task.
 
@@ -144,10 +146,13 @@ class Cases {
       adapter_.execute([this] { arm_and_cancel_timers(); });
     } else if (name == "listener") {
       submit_with_listeners();
+    } else if (name == "then") {
+      chain_steps();
     } else if (name == "await") {
       await_steps();
     } else {
-      throw std::invalid_argument("expected execute, large, repost, fire, cancel, submit, listener, next or await");
+      throw std::invalid_argument(
+          "expected execute, large, repost, fire, cancel, submit, listener, then, next or await");
     }
     tally_.wait();
   }
@@ -207,6 +212,14 @@ class Cases {
       }
     } else {
       throw Unsupported("it has no groups");
+    }
+  }
+
+  void chain_steps() {
+    if constexpr (requires { adapter_.chain_steps(count_, tick_); }) {
+      adapter_.chain_steps(count_, tick_);
+    } else {
+      throw Unsupported("it has no `then`");
     }
   }
 

@@ -40,6 +40,18 @@ class Loopyard {
   const void* next() { return &group_.next(); }
 
   template <typename Task>
+  void chain_steps(std::size_t count, Task task) {
+    loop_.execute([this, count, task] {
+      const std::size_t links = std::min<std::size_t>(count, 100);
+      const auto start = loop_.make_promise();
+      loopyard::Future<void> chain = start.future();
+      for (std::size_t link = 0; link < links; ++link) chain = chain.then(task);
+      if (count > links) chain.add_listener([=, this] { chain_steps(count - links, task); });
+      start.set_success();
+    });
+  }
+
+  template <typename Task>
   void await_steps(std::size_t count, Task task) {
     loopyard::spawn(loop_, [count, task]() -> loopyard::Coroutine<> {
       for (std::size_t step = 0; step < count; ++step) {

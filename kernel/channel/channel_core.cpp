@@ -88,7 +88,9 @@ void ChannelCore::set_pause(Pause reason, bool on) noexcept {
 
 void ChannelCore::update_subscription() noexcept {
   const bool wanted = wants_input();
-  if (is_attached() && std::exchange(subscribed_, wanted) != wanted) transport().set_reading(id(), wanted);
+  if (!is_attached() || subscribed_ == wanted) return;
+  subscribed_ = wanted;
+  transport().set_reading(id(), wanted);
 }
 
 void ChannelCore::pause_reading() noexcept {
@@ -107,7 +109,7 @@ void ChannelCore::allow_one_read() noexcept {
   set_pause(Pause::by_user, false);
 }
 
-void ChannelCore::deliver(void* message) noexcept {
+void ChannelCore::deliver(Parcel message) noexcept {
   if (read_credit_ == ReadCredit::granted) read_credit_ = ReadCredit::being_spent;
   HandlerList(*this).read_from_socket(message);
   if (read_credit_ == ReadCredit::being_spent) pause_reading();
@@ -116,8 +118,9 @@ void ChannelCore::deliver(void* message) noexcept {
 std::size_t ChannelCore::queued_bytes() noexcept {
   if (is_here()) settle_output();
   const std::lock_guard guard(lock_);
-  const std::uint64_t parked = existing_extras() != nullptr ? existing_extras()->parked_weight : 0;
-  return queued_.load(std::memory_order_relaxed) + (posted_.load(std::memory_order_relaxed) & ~parking) + parked;
+  const Extras* const more = existing_extras();
+  const std::uint64_t waiting = more != nullptr ? more->parked_weight + more->held_output : 0;
+  return queued_.load(std::memory_order_relaxed) + (posted_.load(std::memory_order_relaxed) & ~parking) + waiting;
 }
 
 void ChannelCore::count_output(std::size_t bytes, bool refused) noexcept {

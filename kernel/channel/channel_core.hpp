@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <loopyard/detail/channel_port.hpp>
+#include <loopyard/layer.hpp>
 
 #include "channel/extras.hpp"
 #include "channel/profile.hpp"
@@ -110,7 +111,7 @@ class ChannelCore : public ChannelPort, public Socket {
   void fire_error(std::error_code error) noexcept;
 
   /// Gives one read to the handlers.
-  void deliver(void* message) noexcept;
+  void deliver(Parcel message) noexcept;
 
   /// Returns whether reading has resumed since the last call.
   bool take_resumption() noexcept { return is_reading() && std::exchange(resumed_, false); }
@@ -133,10 +134,15 @@ class ChannelCore : public ChannelPort, public Socket {
   void begin_closing() noexcept;
   void note_close_reason(std::error_code reason) noexcept;
 
+  // layer.cpp
+  [[nodiscard]] bool takes_input() const noexcept;
+  void flush_layers() noexcept;
+
  private:
   friend class ChannelPort;
   friend class Journey;
   friend class Opener;
+  friend class loopyard::Layer;
 
   struct Arrival {
     std::vector<Task> parked;
@@ -190,9 +196,9 @@ class ChannelCore : public ChannelPort, public Socket {
   std::atomic<bool> writable_{true};
   std::atomic<bool> overflowed_{false};
   std::atomic<bool> movable_;
-  ReadCredit read_credit_ = ReadCredit::none;
-  bool subscribed_ = false;
   bool resumed_ = false;
+  ReadCredit read_credit_ : 2 = ReadCredit::none;
+  bool subscribed_ : 1 = false;
   bool backed_up_ : 1 = false;
   bool reported_unwritable_ : 1 = false;
   bool initialized_ : 1 = false;

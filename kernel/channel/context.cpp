@@ -35,7 +35,8 @@ void ContextBase::confirm(Promise<void> written) const {
 }
 
 void ContextBase::fire_leftover(ByteView bytes) const {
-  if (detail::ChannelCore::of(port()).is_live()) port().route_read(&node_, detail::message_type<ByteView>, &bytes);
+  if (detail::ChannelCore::of(port()).is_live())
+    port().route_read(&node_, detail::message_type<ByteView>, detail::Parcel(bytes));
 }
 
 Future<void> ContextBase::schedule(Task task, Delay delay) const {

@@ -8,7 +8,7 @@ void DatagramSocket::on_datagram(const Datagram& datagram) noexcept {
   if (is_reading() && held_.empty()) [[likely]] {
     in_burst_ = true;
     Datagram lent = datagram;
-    deliver(&lent);
+    deliver(Parcel(lent));
   } else if (phase() < Phase::closing) {
     held_.push_back(datagram.to_owned());
   }
@@ -111,7 +111,7 @@ void DatagramSocket::advance() noexcept {
   if (is_reading() && !held_.empty()) {
     for (; is_reading() && !held_.empty(); held_.pop_front()) {
       Datagram lent = held_.front();
-      deliver(&lent);
+      deliver(Parcel(lent));
     }
     fire(Event::read_complete);
   }

@@ -37,17 +37,20 @@ class HandlerList {
 
   // Routing, in routing.cpp.
 
-  void read_from_socket(void* message) noexcept {
+  void read_from_socket(Parcel message) noexcept {
     for (HandlerNode* node = first(); node != nullptr; node = node->next_node_) {
       if (node->reads_from_socket_) return node->receive_read(message);
     }
     route_read(nullptr, channel_.wire_type(), message);
   }
 
-  void route_read(HandlerNode* from, const MessageType& type, void* message) noexcept;
-  void route_write(HandlerNode* from, const MessageType& type, void* message) noexcept;
+  void route_read(HandlerNode* from, const MessageType& type, Parcel message) noexcept;
+  void route_write(HandlerNode* from, const MessageType& type, Parcel message) noexcept;
   void route_event(HandlerNode* from, Event event, const void* payload) noexcept;
   void tell(HandlerNode& node, Event event, const void* payload) noexcept;
+  void flush(HandlerNode& node) noexcept {
+    if (node.stage_ == Stage::added) tell(node, Event::flush, nullptr);
+  }
 
   /// The nearest handler on the socket's side of `from`, or of the tail, that takes writes.
   [[nodiscard]] HandlerNode* writer_before(const HandlerNode* from) noexcept;

@@ -79,7 +79,7 @@ bool HandlerList::tail_takes(const MessageType& type) noexcept {
   return writer != nullptr && writer->message_types().takes == type;
 }
 
-void HandlerList::route_read(HandlerNode* from, const MessageType& type, void* message) noexcept {
+void HandlerList::route_read(HandlerNode* from, const MessageType& type, Parcel message) noexcept {
   HandlerNode* reader = after(from);
   while (reader != nullptr && reader->message_types().reads == message_type<Nothing>) reader = reader->next_node_;
   if (reader == nullptr) return report(channel_.log(), LogLevel::debug, "no handler took a {}", type.name);
@@ -93,7 +93,7 @@ void HandlerList::route_read(HandlerNode* from, const MessageType& type, void* m
   tell(*reader, Event::error, &failure);
 }
 
-void HandlerList::route_write(HandlerNode* from, const MessageType& type, void* message) noexcept {
+void HandlerList::route_write(HandlerNode* from, const MessageType& type, Parcel message) noexcept {
   HandlerNode* const writer = writer_before(from);
   const MessageType& wanted = writer != nullptr ? writer->message_types().takes : channel_.wire_type();
   if (writer != nullptr ? wanted != type : !socket_takes(type)) {
@@ -101,8 +101,8 @@ void HandlerList::route_write(HandlerNode* from, const MessageType& type, void* 
                       Error(fmt::format("a {} was written, but the pipeline takes {}", type.name, wanted.name)));
   }
   if (writer != nullptr) return writer->receive_write(message);
-  if (type == message_type<ByteView>) return channel_.append(*static_cast<const ByteView*>(message));
-  channel_.write_datagram(*static_cast<const Datagram*>(message));
+  if (type == message_type<ByteView>) return channel_.append(message.open<ByteView>());
+  channel_.write_datagram(message.open<Datagram>());
 }
 
 void HandlerList::route_event(HandlerNode* from, Event event, const void* payload) noexcept {
@@ -127,11 +127,11 @@ void HandlerList::reach_tail(Event event, const void* payload) noexcept {
 
 // Off the loop, these have been left to run by a channel that has closed.
 
-void ChannelPort::route_read(HandlerNode* from, const MessageType& type, void* message) noexcept {
+void ChannelPort::route_read(HandlerNode* from, const MessageType& type, Parcel message) noexcept {
   if (is_here()) HandlerList(*this).route_read(from, type, message);
 }
 
-void ChannelPort::route_write(HandlerNode* from, const MessageType& type, void* message,
+void ChannelPort::route_write(HandlerNode* from, const MessageType& type, Parcel message,
                               const Promise<void>* written) noexcept {
   if (written == nullptr) {
     if (is_here()) HandlerList(*this).route_write(from, type, message);

@@ -14,9 +14,9 @@ constexpr Duration shortest_check_interval = std::chrono::milliseconds(1);
 }  // namespace
 
 void Stream::on_data(ByteView data) noexcept {
-  if (is_reading() && !holds_input()) [[likely]] {
+  if ((is_reading() || takes_input()) && !holds_input()) [[likely]] {
     in_burst_ = true;
-    deliver(&data);
+    deliver(Parcel(data));
   } else if (phase() < Phase::closing) {
     std::vector<std::byte>& held = extras().held_input;
     held.insert(held.end(), data.begin(), data.end());
@@ -40,11 +40,12 @@ void Stream::on_input_end(Errno error) noexcept {
 
 bool Stream::wants_input() const noexcept {
   // A closing stream reads on, to find the peer's FIN and to leave nothing unread that would cause a reset.
-  return input_ == Input::open && (phase() == Phase::closing || (is_reading() && !holds_input()));
+  return input_ == Input::open && (phase() == Phase::closing || (takes_input() && !holds_input()));
 }
 
 void Stream::advance() noexcept {
   advance_input();
+  if (existing_extras() != nullptr) flush_layers();
   if (is_attached()) advance_output();
   update_subscription();
 }
@@ -52,13 +53,14 @@ void Stream::advance() noexcept {
 /// Oldest first: what decoders hold, then what the channel holds, then the end of input.
 void Stream::advance_input() noexcept {
   if (take_resumption()) fire(Event::read_resumed);
-  if (is_reading() && holds_input() && !is_resuming()) {
+  const auto may_deliver = [this] { return is_reading() ? !is_resuming() : takes_input(); };
+  if (holds_input() && may_deliver()) {
     const std::vector<std::byte> held = std::exchange(extras().held_input, {});
     ByteView data(held);
-    deliver(&data);
+    deliver(Parcel(data));
     fire(Event::read_complete);
   }
-  if (input_ == Input::ended && is_reading() && !holds_input() && !is_resuming()) deliver_input_end();
+  if (input_ == Input::ended && !holds_input() && may_deliver()) deliver_input_end();
 }
 
 void Stream::deliver_input_end() noexcept {
@@ -68,10 +70,12 @@ void Stream::deliver_input_end() noexcept {
     note_close_reason(errno_code(error));
     fire_error(errno_code(error));
   }
-  if (options().allow_half_closure) fire(Event::input_shutdown);
+  const bool tells_handlers =
+      options().allow_half_closure || (existing_extras() != nullptr && existing_extras()->input_end_is_taken);
+  if (tells_handlers) fire(Event::input_shutdown);
   if (error != 0) return terminate({});
   // Like any other close, so that replies on their way from other threads go first.
-  if (!options().allow_half_closure) act([this] { route_event(nullptr, Event::close, nullptr); });
+  if (!tells_handlers) act([this] { route_event(nullptr, Event::close, nullptr); });
 }
 
 void Stream::perform(Event operation, const void* payload) noexcept {

@@ -67,7 +67,7 @@ void Stream::settle_output() noexcept {
 
 /// Offers the socket what is queued and then `more`, without copying it. Returns what is left of `more`.
 ByteView Stream::send_now(ByteView more) noexcept {
-  Outbox::Pieces pieces;
+  Outbox::Pieces& pieces = loop().send_pieces();
   std::size_t count = sending_ ? sending_->outbox.gather(pieces) : 0;
   const std::size_t queued = unsent();
   if (!more.empty() && count + 1 < pieces.size()) pieces[count++] = more;  // unless some of the queue did not fit
@@ -81,7 +81,7 @@ ByteView Stream::send_now(ByteView more) noexcept {
 void Stream::send_queued() noexcept {
   for (int sends = 0; unsent() != 0 && can_send(); ++sends) {
     if (sends == most_sends_at_once) return defer();
-    Outbox::Pieces pieces;
+    Outbox::Pieces& pieces = loop().send_pieces();
     const SendResult result = transport().send(id(), std::span(pieces).first(sending_->outbox.gather(pieces)));
     sending_->in_flight = result.in_flight;
     account(result.count, result.error);

@@ -80,9 +80,9 @@ void CallStack::interrupt() noexcept {
   Waker(*this).notify(future_);
 }
 
-void CallStack::fail(Failure failure) noexcept {
+void CallStack::fail(const Failure& failure) noexcept {
   drop_closure();
-  if (failure.as<Cancelled>() == nullptr || !future_.cancel()) future_.try_fail(std::move(failure));
+  if (failure.as<Cancelled>() == nullptr || !future_.cancel()) future_.try_fail(failure);
 }
 
 void CallStack::start() noexcept {
@@ -94,7 +94,7 @@ void CallStack::start() noexcept {
   } catch (...) {
     thrown = Failure::current();
   }
-  if (thrown) return fail(std::move(thrown));
+  if (thrown) return fail(thrown);
   future_.add_ref();  // until `run` or `evict` ends the stack
   loop_.residents().add(*this);
   outermost_->stack = this;

@@ -85,7 +85,7 @@ Listener* FutureCore::newest_in(std::uintptr_t listeners) noexcept {
 Failure FutureCore::failure() const {
   const Status outcome = status();
   if (outcome == Status::cancelled) return Cancelled();
-  return outcome == Status::failed ? failure_ : Failure();
+  return outcome == Status::failed ? Failure(failure_) : Failure();
 }
 
 bool FutureCore::set_uncancellable() noexcept {
@@ -101,9 +101,9 @@ bool FutureCore::claim() noexcept {
   return false;
 }
 
-bool FutureCore::try_fail(Failure failure) noexcept {
+bool FutureCore::try_fail(const Failure& failure) noexcept {
   if (!claim()) return false;
-  publish(failure ? std::move(failure) : Error("failed with an empty Failure"));
+  publish(failure ? failure : Error("failed with an empty Failure"));
   return true;
 }
 
@@ -130,8 +130,8 @@ void FutureCore::drop_promise() noexcept {
 
 bool FutureCore::is_unobserved() const noexcept { return is_unique() && listeners_.load() == 0; }
 
-void FutureCore::publish(Failure failure) noexcept {
-  failure_ = std::move(failure);
+void FutureCore::publish(const Failure& failure) noexcept {
+  failure_ = failure.exception();
   publish(Status::failed);
 }
 

@@ -116,6 +116,9 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   [[nodiscard]] Switchboard& sockets() noexcept { return sockets_; }
   [[nodiscard]] PagePool& output_pool() noexcept { return output_pool_; }
 
+  /// Room for the list that one call to the transport borrows, so that no send has to clear its own.
+  [[nodiscard]] std::array<ByteView, max_send_pieces>& send_pieces() noexcept { return send_pieces_; }
+
   /// Whether the channels that were here have been told to drain, so that a newcomer must be too.
   [[nodiscard]] bool is_draining() const noexcept { return acted_on_ != State::started; }
 
@@ -247,6 +250,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   Switchboard sockets_{*this};
   WakeSocket wake_socket_{*this};
   PagePool output_pool_;
+  std::array<ByteView, max_send_pieces> send_pieces_;
   MemberTimer<Loop, &Loop::trim> trim_timer_{*this};
   Residents residents_;
   std::vector<Task> after_turn_;

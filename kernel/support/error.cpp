@@ -41,6 +41,7 @@ std::error_code make_error_code(Errc error) noexcept {
 }
 
 std::error_code Failure::code() const noexcept {
+  if (known_code_) return known_code_;
   if (const auto* system = as<std::system_error>()) return system->code();
   if (const auto* error = as<Error>()) return error->code();
   return {};

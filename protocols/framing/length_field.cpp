@@ -130,9 +130,8 @@ void LengthFieldPrepender::on_write(Context& context, ByteView body) {
   }
   with_field_size(size_, [&](auto size) {
     const std::uint64_t field = reorder<size()>(length, big_endian_);
-    context.write({&field, size()});
+    context.write({&field, size()}, body);
   });
-  context.write(body);
 }
 
 }  // namespace loopyard

@@ -188,7 +188,7 @@ class Channel {
       if (!target.tail_takes(detail::message_type<Plain>)) return deliver<ByteView>(target, ByteView(message), written);
     }
     Plain plain = std::forward<Message>(message);
-    target.route_write(nullptr, detail::message_type<Plain>, &plain, written);
+    target.route_write(nullptr, detail::message_type<Plain>, detail::Parcel(plain), written);
   }
 
   detail::Ref<detail::ChannelPort> port_;

@@ -86,7 +86,9 @@ class ContextBase {
   [[nodiscard]] detail::HandlerNode& node() const noexcept { return node_; }
 
   /// A handler that takes writes passes on operations that are in order already, so they never wait behind others.
-  [[nodiscard]] bool may_act() const noexcept { return node_.takes_writes_ ? port().is_here() : port().may_act(); }
+  [[nodiscard]] bool may_act() const noexcept {
+    return port().is_here() && (!port().has_posted() || node_.takes_writes_);
+  }
 
  private:
   void fire(detail::Event event) const;
@@ -107,7 +109,7 @@ class HandlerContext final : public ContextBase {
     requires(!std::same_as<Gives, Nothing>)
   {
     if (port().is_here() && node().reader_ != nullptr) [[likely]] {
-      return node().reader_->receive_read(&message);
+      return node().reader_->receive_read(detail::Parcel(message));
     }
     fire_read_slowly(std::move(message));
   }
@@ -119,9 +121,19 @@ class HandlerContext final : public ContextBase {
       if constexpr (std::same_as<Writes, ByteView>) {
         if (node().writes_to_socket_) return port().append(message);
       }
-      if (node().writer_ != nullptr) return node().writer_->receive_write(&message);
+      if (node().writer_ != nullptr) return node().writer_->receive_write(detail::Parcel(message));
     }
     write_slowly(std::move(message));
+  }
+
+  /// The same as two writes, and quicker.
+  void write(ByteView header, ByteView body) const
+    requires std::same_as<Writes, ByteView>
+  {
+    if (may_act() && node().writes_to_socket_ && port().try_append(header, body)) [[likely]] {
+      return;
+    }
+    write_apart(header, body);
   }
 
   void write(Writes message, Promise<void> written) const
@@ -140,11 +152,16 @@ class HandlerContext final : public ContextBase {
   }
 
  private:
+  [[gnu::noinline]] void write_apart(Writes header, Writes body) const {
+    write(std::move(header));
+    write(std::move(body));
+  }
+
   [[gnu::noinline]] void fire_read_slowly(Gives message) const {
-    if (port().is_here()) return port().route_read(&node(), detail::message_type<Gives>, &message);
+    if (port().is_here()) return port().route_read(&node(), detail::message_type<Gives>, detail::Parcel(message));
     port().post([from = detail::Ref(&node()), owned = detail::own(std::move(message))]() mutable {
       Gives plain = std::move(owned);
-      from->port_->route_read(from.get(), detail::message_type<Gives>, &plain);
+      from->port_->route_read(from.get(), detail::message_type<Gives>, detail::Parcel(plain));
     });
   }
 
@@ -158,7 +175,7 @@ class HandlerContext final : public ContextBase {
   }
 
   static void route(detail::HandlerNode& from, Writes message, const Promise<void>* written = nullptr) {
-    from.port_->route_write(&from, detail::message_type<Writes>, &message, written);
+    from.port_->route_write(&from, detail::message_type<Writes>, detail::Parcel(message), written);
   }
 };
 

@@ -73,7 +73,11 @@ class Failure {
   Failure(Errc error) : Failure(make_error_code(error)) {}
   template <class Exception>
     requires std::is_base_of_v<std::exception, Exception>
-  Failure(const Exception& exception) : exception_(std::make_exception_ptr(exception)) {}
+  Failure(const Exception& exception) : exception_(std::make_exception_ptr(exception)) {
+    if constexpr (std::is_base_of_v<std::system_error, Exception> || std::is_base_of_v<Error, Exception>) {
+      known_code_ = exception.code();
+    }
+  }
 
   /// The exception being handled.
   [[nodiscard]] static Failure current() noexcept { return std::current_exception(); }
@@ -101,6 +105,7 @@ class Failure {
 
  private:
   std::exception_ptr exception_;
+  std::error_code known_code_;  // spares `code` a throw, which takes microseconds
 };
 
 }  // namespace loopyard

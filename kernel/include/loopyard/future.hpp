@@ -221,15 +221,15 @@ class Promise {
   bool try_success(Value&&... value) const noexcept {
     return hold()->try_succeed(std::forward<Value>(value)...);
   }
-  bool try_failure(Failure failure) const noexcept { return hold()->try_fail(std::move(failure)); }
+  bool try_failure(const Failure& failure) const noexcept { return hold()->try_fail(failure); }
 
   /// Each throws `Error` if the future was already done.
   template <class... Value>
   void set_success(Value&&... value) const {
     if (!try_success(std::forward<Value>(value)...)) detail::throw_already_complete();
   }
-  void set_failure(Failure failure) const {
-    if (!try_failure(std::move(failure))) detail::throw_already_complete();
+  void set_failure(const Failure& failure) const {
+    if (!try_failure(failure)) detail::throw_already_complete();
   }
 
   /// Makes `cancel` fail from now on. Returns false if the future is already done, as by cancellation.
@@ -254,9 +254,9 @@ template <class T>
 }
 
 template <class T = void>
-[[nodiscard]] Future<T> failed_future(Failure failure) {
+[[nodiscard]] Future<T> failed_future(const Failure& failure) {
   const Promise<T> promise;
-  promise.try_failure(std::move(failure));
+  promise.try_failure(failure);
   return promise.future();
 }
 

@@ -77,21 +77,8 @@ class BasicHandler : public detail::HandlerNode {
     return types;
   }
 
-  void receive_read(void* message) noexcept final {
-    try {
-      on_read(own_context_, std::move(*static_cast<Reads*>(message)));
-    } catch (...) {
-      inbound_threw();
-    }
-  }
-
-  void receive_write(void* message) noexcept final {
-    try {
-      on_write(own_context_, std::move(*static_cast<Takes*>(message)));
-    } catch (...) {
-      outbound_threw();
-    }
-  }
+  void call_on_read(detail::Parcel message) final { on_read(own_context_, message.open<Reads>()); }
+  void call_on_write(detail::Parcel message) final { on_write(own_context_, message.open<Takes>()); }
 
   void receive_event(detail::Event event, const void* payload) final {
     using detail::Event;

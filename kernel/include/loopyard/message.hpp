@@ -37,6 +37,27 @@ consteval MessageType describe_message() {
 template <class T>
 inline constexpr MessageType message_type = describe_message<T>();
 
+/// A message of a type that both sides know, in two registers: a `ByteView` itself, or the address of anything else.
+struct Parcel {
+  template <class Message>
+    requires(!std::is_same_v<std::remove_const_t<Message>, Parcel> && !std::is_same_v<Message, ByteView>)
+  explicit Parcel(Message& message) noexcept : address(&message) {}
+  explicit Parcel(ByteView bytes) noexcept : address(bytes.data()), size(bytes.size()) {}
+
+  /// To be moved from.
+  template <class Message>
+  [[nodiscard]] decltype(auto) open() const noexcept {
+    if constexpr (std::is_same_v<Message, ByteView>) {
+      return ByteView(address, size);
+    } else {
+      return std::move(*static_cast<Message*>(const_cast<void*>(address)));
+    }
+  }
+
+  const void* address;
+  std::size_t size = 0;
+};
+
 /// What a message becomes when it must outlive the call, as when it is written from another thread.
 /// A type that borrows has a `to_owned()` whose result converts back to it.
 template <class Message>

@@ -143,9 +143,9 @@ class Spawned final : public FutureState<T>, public CallStack {
 
   void finish(CallFrame& outermost) noexcept override {
     auto& promise = static_cast<CoroutinePromise<T>&>(outermost);
-    if (Failure thrown = promise.exception) {
+    if (const Failure thrown = promise.exception) {
       promise.handle.destroy();
-      return fail(std::move(thrown));
+      return fail(thrown);
     }
     this->complete_with([&] {
       const AtExit drop{*this};

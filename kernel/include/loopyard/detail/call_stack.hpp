@@ -67,7 +67,7 @@ class CallStack : private Resident {
   virtual void drop_closure() noexcept = 0;
 
   /// Destroys the closure and fails the future, or cancels it for `Cancelled`.
-  void fail(Failure failure) noexcept;
+  void fail(const Failure& failure) noexcept;
 
  private:
   class Launch;

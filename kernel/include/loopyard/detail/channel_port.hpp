@@ -20,7 +20,8 @@ class ChannelPort : public RefCounted, public Pipeline {
   }
 
   /// Whether an operation begun here and now would overtake none. [any thread]
-  [[nodiscard]] bool may_act() const noexcept { return is_here() && posted_.load(std::memory_order_relaxed) == 0; }
+  [[nodiscard]] bool may_act() const noexcept { return is_here() && !has_posted(); }
+  [[nodiscard]] bool has_posted() const noexcept { return posted_.load(std::memory_order_relaxed) != 0; }
 
   /// Whether handlers may be given more input. [loop thread]
   [[nodiscard]] bool is_reading() const noexcept { return pauses_ == 0; }
@@ -32,6 +33,16 @@ class ChannelPort : public RefCounted, public Pipeline {
     std::byte* const at = cursor_;
     cursor_ = at + size;
     copy(at, data.data(), size);
+  }
+
+  /// Queues both if there is room for them already. [loop thread]
+  bool try_append(ByteView header, ByteView body) noexcept {
+    std::byte* const at = cursor_;
+    if (header.size() + body.size() >= static_cast<std::size_t>(limit_ - at)) return false;
+    cursor_ = at + header.size() + body.size();
+    copy(at, header.data(), header.size());
+    copy(at + header.size(), body.data(), body.size());
+    return true;
   }
 
   /// Runs `operation` on the channel's loop, wherever that is by then, after those posted before it.
@@ -58,8 +69,8 @@ class ChannelPort : public RefCounted, public Pipeline {
 
   // The ways round the pipeline that handlers cannot take for themselves. `from` is null for a call on the channel.
   // [loop thread]
-  void route_read(HandlerNode* from, const MessageType& type, void* message) noexcept;
-  void route_write(HandlerNode* from, const MessageType& type, void* message, const Promise<void>* written) noexcept;
+  void route_read(HandlerNode* from, const MessageType& type, Parcel message) noexcept;
+  void route_write(HandlerNode* from, const MessageType& type, Parcel message, const Promise<void>* written) noexcept;
   void route_event(HandlerNode* from, Event event, const void* payload) noexcept;
 
   /// Whether a write on the channel goes to a handler that takes exactly `type`. [loop thread]
@@ -79,10 +90,13 @@ class ChannelPort : public RefCounted, public Pipeline {
  private:
   /// Most messages are small, and a call to `memcpy` would cost more than the copy.
   static void copy(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-    if (size - 4 <= 4) return copy_ends<4>(to, from, size);
-    if (size - 16 <= 16) return copy_ends<16>(to, from, size);
-    if (size - 32 <= 32) return copy_ends<32>(to, from, size);
-    if (size != 0) std::memcpy(to, from, size);
+    if (size > 64) return void(std::memcpy(to, from, size));
+    if (size > 32) return copy_ends<32>(to, from, size);
+    if (size >= 16) return copy_ends<16>(to, from, size);
+    if (size >= 8) return copy_ends<8>(to, from, size);
+    if (size >= 4) return copy_ends<4>(to, from, size);
+    if (size >= 2) return copy_ends<2>(to, from, size);
+    if (size == 1) *to = *from;
   }
 
   template <std::size_t Width>

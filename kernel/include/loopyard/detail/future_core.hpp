@@ -77,7 +77,7 @@ class FutureCore : public RefCounted, public Recycled {
 
   /// Returns whether the future is still to be completed.
   bool set_uncancellable() noexcept;
-  bool try_fail(Failure failure) noexcept;
+  bool try_fail(const Failure& failure) noexcept;
   bool cancel() noexcept;
 
   /// Takes `listener`, and deletes it once it has run.
@@ -107,7 +107,7 @@ class FutureCore : public RefCounted, public Recycled {
   /// Wins the right to complete the future, which `publish` then does.
   bool claim() noexcept;
   void publish(Status outcome) noexcept;
-  void publish(Failure failure) noexcept;
+  void publish(const Failure& failure) noexcept;
 
   /// Marks a move-only value as taken. Throws if it was.
   void take_once();
@@ -128,7 +128,7 @@ class FutureCore : public RefCounted, public Recycled {
   std::atomic<bool> taken_{false};
   std::atomic<std::uintptr_t> listeners_{0};  // the newest, and a flag while some thread is running them
   Home* const home_;
-  Failure failure_;
+  std::exception_ptr failure_;
   std::atomic<std::uint32_t> promises_{0};
 };
 
@@ -164,7 +164,7 @@ class FutureState : public FutureCore {
   template <class Callable>
   void complete_with(Callable&& callable) noexcept {
     bool claimed = false;
-    Failure thrown = attempt([&] {
+    const Failure thrown = attempt([&] {
       if constexpr (std::is_void_v<T>) {
         callable();
         claimed = claim();
@@ -174,7 +174,7 @@ class FutureState : public FutureCore {
         if (claimed) keep(std::forward<decltype(result)>(result));
       }
     });
-    if (claimed || (thrown && claim())) conclude(std::move(thrown));
+    if (claimed || (thrown && claim())) conclude(thrown);
   }
 
   /// The same, unless it was cancelled first, for a future that nothing else completes.
@@ -225,7 +225,7 @@ class FutureState : public FutureCore {
   void settle(Action action) noexcept {
     conclude(attempt(action));
   }
-  void conclude(Failure thrown) noexcept { thrown ? publish(std::move(thrown)) : publish(Status::succeeded); }
+  void conclude(const Failure& thrown) noexcept { thrown ? publish(thrown) : publish(Status::succeeded); }
 
   [[no_unique_address]] std::conditional_t<std::is_void_v<T>, NoValue,
                                            std::optional<std::conditional_t<std::is_void_v<T>, NoValue, T>>> value_;

@@ -66,9 +66,24 @@ class HandlerNode : public RefCounted {
 
   [[nodiscard]] virtual const HandlerTypes& message_types() const noexcept = 0;
 
-  /// Each moves from `*message`, which has the type that `message_types` declares.
-  virtual void receive_read(void* message) noexcept = 0;
-  virtual void receive_write(void* message) noexcept = 0;
+  // The message has the type that `message_types` declares. With the `try` out here, the typed step is only a jump.
+  void receive_read(Parcel message) noexcept {
+    try {
+      call_on_read(message);
+    } catch (...) {
+      inbound_threw();
+    }
+  }
+  void receive_write(Parcel message) noexcept {
+    try {
+      call_on_write(message);
+    } catch (...) {
+      outbound_threw();
+    }
+  }
+
+  virtual void call_on_read(Parcel message) = 0;
+  virtual void call_on_write(Parcel message) = 0;
   virtual void receive_event(Event event, const void* payload) = 0;
 
   Stage stage_ = Stage::waiting;
