@@ -20,7 +20,7 @@ std::uint8_t checked_field_size(std::size_t size) {
 /// Calls `action` with `size` as a constant, which makes a field one load or store.
 template <class Action>
 decltype(auto) with_field_size(std::size_t size, Action action) {
-  if (size == 4) return action(std::integral_constant<std::size_t, 4>());
+  if (detail::usually(size == 4)) return action(std::integral_constant<std::size_t, 4>());
   if (size == 2) return action(std::integral_constant<std::size_t, 2>());
   if (size == 1) return action(std::integral_constant<std::size_t, 1>());
   if (size == 3) return action(std::integral_constant<std::size_t, 3>());
@@ -31,7 +31,12 @@ decltype(auto) with_field_size(std::size_t size, Action action) {
 template <std::size_t Size>
 std::uint64_t reorder(std::uint64_t word, bool big_endian) {
   static_assert(std::endian::native == std::endian::little);
-  return big_endian ? __builtin_bswap64(word) >> (64 - 8 * Size) : word;
+  return detail::usually(big_endian) ? __builtin_bswap64(word) >> (64 - 8 * Size) : word;
+}
+
+[[noreturn, gnu::noinline]] void throw_too_long(std::uint64_t length, std::size_t field_size) {
+  throw std::length_error(
+      fmt::format("a length of {} does not fit a field of {} bytes", static_cast<std::int64_t>(length), field_size));
 }
 
 constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
@@ -39,7 +44,8 @@ constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
 }  // namespace
 
 LengthFieldDecoder::LengthFieldDecoder(const LengthField& field)
-    : header_bytes_(field.offset + field.size),
+    : ByteDecoder(unlimited),
+      header_bytes_(field.offset + field.size),
       strip_(field.strip.value_or(header_bytes_)),
       max_frame_bytes_(std::min<std::size_t>(field.max_frame_bytes, most / 2)),
       adjustment_(field.adjustment),
@@ -73,11 +79,11 @@ std::size_t LengthFieldDecoder::decode_frames(Context& context, ByteView input) 
       // The frames before it are reported as used first.
       return frame != input.begin() ? input.size() - left : refuse(context, value);
     }
-    if (size > left) break;
+    if (!detail::usually(size <= left)) break;
     const bool wants_more = emit(context, {frame + strip_, size - strip_});
     frame += size;
     left -= size;
-    if (!wants_more) break;
+    if (!detail::usually(wants_more)) break;
   }
   return static_cast<std::size_t>(frame - input.begin());
 }
@@ -125,8 +131,7 @@ void LengthFieldPrepender::on_write(Context& context, ByteView body) {
   const std::uint64_t length =
       body.size() + static_cast<std::uint64_t>(adjustment_);  // a negative one wraps, and is refused
   if (length > max_length_) [[unlikely]] {
-    throw std::length_error(
-        fmt::format("a length of {} does not fit a field of {} bytes", static_cast<std::int64_t>(length), size_));
+    throw_too_long(length, size_);
   }
   with_field_size(size_, [&](auto size) {
     const std::uint64_t field = reorder<size()>(length, big_endian_);

@@ -45,6 +45,21 @@ class ContextBase {
 
   [[nodiscard]] bool is_writable() const { return channel().is_writable(); }
 
+  /// Written, and not yet acknowledged by the peer's machine. It falls as a slow peer reads, long before the channel is
+  /// writable again. It costs a system call. [loop thread]
+  [[nodiscard]] std::size_t undelivered_bytes() const;
+
+  /// Stops reading for this handler's own reasons, until it passes false or is removed. `resume_reading` does not undo
+  /// this, nor this `pause_reading`. [loop thread]
+  void hold_reading(bool on) const;
+
+  /// Says how much output this handler is keeping back. That counts in `queued_bytes` and against their cap, but leaves
+  /// the channel writable for whatever must go first. [loop thread]
+  void hold_output(std::size_t bytes) const;
+
+  /// Turns the channel's `allow_half_closure` on, for a handler that depends on it. [loop thread]
+  void allow_half_closure() const noexcept;
+
   // Operations, as on `Channel`.
   void flush() const { begin(detail::Event::flush); }
   void shutdown_output() const { begin(detail::Event::shutdown_output); }
@@ -108,7 +123,7 @@ class HandlerContext final : public ContextBase {
   void fire_read(Gives message) const
     requires(!std::same_as<Gives, Nothing>)
   {
-    if (port().is_here() && node().reader_ != nullptr) [[likely]] {
+    if (port().is_here() && detail::usually(node().reader_ != nullptr)) [[likely]] {
       return node().reader_->receive_read(detail::Parcel(message));
     }
     fire_read_slowly(std::move(message));
@@ -121,7 +136,7 @@ class HandlerContext final : public ContextBase {
       if constexpr (std::same_as<Writes, ByteView>) {
         if (node().writes_to_socket_) return port().append(message);
       }
-      if (node().writer_ != nullptr) return node().writer_->receive_write(detail::Parcel(message));
+      if (detail::usually(node().writer_ != nullptr)) return node().writer_->receive_write(detail::Parcel(message));
     }
     write_slowly(std::move(message));
   }
@@ -130,7 +145,7 @@ class HandlerContext final : public ContextBase {
   void write(ByteView header, ByteView body) const
     requires std::same_as<Writes, ByteView>
   {
-    if (may_act() && node().writes_to_socket_ && port().try_append(header, body)) [[likely]] {
+    if (may_act() && detail::usually(node().writes_to_socket_) && port().try_append(header, body)) [[likely]] {
       return;
     }
     write_apart(header, body);

@@ -57,7 +57,7 @@ void every_load_gives_an_index_in_range(const ChooserMaker& make) {
   for_each_size(make, {1, 2, 3, 8, 13}, [](Chooser& chooser, FakeLoops& loops) {
     constexpr std::array<std::size_t, 4> counts{0, 1, 1000, std::numeric_limits<std::size_t>::max() / 2};
     constexpr std::array<Duration, 4> steps{0s, 1ms, 1s, 1h};
-    std::minstd_rand random(loops.size());
+    std::minstd_rand random(static_cast<std::uint32_t>(loops.size()));
     for (int round = 0; round < 600; ++round) {
       const int phase = round / 100 % 3;  // all idle, all saturated, then mixed
       for (std::size_t loop = 0; loop < loops.size(); ++loop) {

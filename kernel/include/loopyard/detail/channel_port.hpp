@@ -11,25 +11,28 @@
 
 namespace loopyard::detail {
 
+/// Lays code out so that the usual way takes no jump. A message's cost is mostly jumps.
+[[nodiscard]] constexpr bool usually(bool condition) noexcept { return __builtin_expect(condition ? 1 : 0, 1) != 0; }
+
 /// As much of a channel as inline code needs, so that a small write is a few comparisons and a copy.
 class ChannelPort : public RefCounted, public Pipeline {
  public:
   /// Whether the caller is on the channel's loop. [any thread]
   [[nodiscard]] bool is_here() const noexcept {
-    return loop_.load(std::memory_order_acquire) == reinterpret_cast<std::uintptr_t>(current_loop);
+    return usually(loop_.load(std::memory_order_acquire) == reinterpret_cast<std::uintptr_t>(current_loop));
   }
 
   /// Whether an operation begun here and now would overtake none. [any thread]
   [[nodiscard]] bool may_act() const noexcept { return is_here() && !has_posted(); }
-  [[nodiscard]] bool has_posted() const noexcept { return posted_.load(std::memory_order_relaxed) != 0; }
+  [[nodiscard]] bool has_posted() const noexcept { return !usually(posted_.load(std::memory_order_relaxed) == 0); }
 
   /// Whether handlers may be given more input. [loop thread]
-  [[nodiscard]] bool is_reading() const noexcept { return pauses_ == 0; }
+  [[nodiscard]] bool is_reading() const noexcept { return usually(pauses_ == 0); }
 
   /// Queues bytes for the socket. [loop thread]
   void append(ByteView data) noexcept {
     const std::size_t size = data.size();
-    if (size >= static_cast<std::size_t>(limit_ - cursor_)) return append_slowly(data);
+    if (!usually(size < static_cast<std::size_t>(limit_ - cursor_))) return append_slowly(data);
     std::byte* const at = cursor_;
     cursor_ = at + size;
     copy(at, data.data(), size);
@@ -38,7 +41,7 @@ class ChannelPort : public RefCounted, public Pipeline {
   /// Queues both if there is room for them already. [loop thread]
   bool try_append(ByteView header, ByteView body) noexcept {
     std::byte* const at = cursor_;
-    if (header.size() + body.size() >= static_cast<std::size_t>(limit_ - at)) return false;
+    if (!usually(header.size() + body.size() < static_cast<std::size_t>(limit_ - at))) return false;
     cursor_ = at + header.size() + body.size();
     copy(at, header.data(), header.size());
     copy(at + header.size(), body.data(), body.size());
