@@ -4,7 +4,7 @@ project(loopyard VERSION 0.1.0 DESCRIPTION "A network engine on Netty's threadin
 option(LOOPYARD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LOOPYARD_BUILD_BENCH "Build the benchmarks and their peers" OFF)
 option(LOOPYARD_WERROR "Treat warnings as errors" OFF)
-option(LOOPYARD_UNITY "Compile in batches, and tests over a precompiled header. Turn it off for clang-tidy" ON)
+option(LOOPYARD_UNITY "Compile in batches, and tests over a precompiled header" ON)
 set(LOOPYARD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(GNUInstallDirs)
