@@ -84,10 +84,14 @@ bool Channel::is_open() const { return ChannelCore::of(*this).phase() != Phase::
 bool Channel::is_active() const { return ChannelCore::of(*this).phase() == Phase::active; }
 bool Channel::is_registered() const { return ChannelCore::of(*this).is_owned(); }
 bool Channel::is_writable() const { return ChannelCore::of(*this).is_writable(); }
-std::size_t Channel::queued_bytes() const { return ChannelCore::of(*this).queued_bytes(); }
+std::size_t Channel::queued_bytes() const {
+  ChannelCore& channel = ChannelCore::of(*this);
+  return channel.queued_bytes() + channel.held_replies();
+}
 Address Channel::local_address() const { return ChannelCore::of(*this).local_address(); }
 Address Channel::remote_address() const { return ChannelCore::of(*this).remote_address(); }
 std::error_code Channel::close_reason() const { return ChannelCore::of(*this).close_reason(); }
+const ChannelOptions& Channel::options() const { return ChannelCore::of(*this).options(); }
 Future<void> Channel::close_future() const { return ChannelCore::of(*this).close_future(); }
 
 void Channel::flush() const { begin_at_tail(*this, detail::Event::flush); }

@@ -1,5 +1,7 @@
 #include "channel/channel_core.hpp"
 
+#include <algorithm>
+
 #include "channel/handler_list.hpp"
 #include "support/report.hpp"
 
@@ -107,6 +109,46 @@ void ChannelCore::allow_one_read() noexcept {
   if ((pauses_ & static_cast<std::uint8_t>(Pause::by_user)) == 0 && read_credit_ == ReadCredit::none) return;
   read_credit_ = ReadCredit::granted;
   set_pause(Pause::by_user, false);
+}
+
+Hold& ChannelCore::hold_of(const HandlerNode& handler) {
+  std::vector<Hold>& holds = extras().holds;
+  const auto found = std::ranges::find(holds, &handler, &Hold::handler);
+  return found != holds.end() ? *found : holds.emplace_back(Hold{&handler});
+}
+
+void ChannelCore::hold_reading(const HandlerNode& handler, bool on) {
+  if (!on && existing_extras() == nullptr) return;
+  hold_of(handler).reading = on;
+  apply_holds();
+}
+
+void ChannelCore::hold_replies(const HandlerNode& handler, std::size_t bytes) {
+  Hold& hold = hold_of(handler);
+  if (bytes > hold.replies && breaks_cap(queued_bytes() + held_replies())) return;
+  hold.replies = bytes;
+  apply_holds();
+}
+
+void ChannelCore::drop_holds(const HandlerNode& handler) noexcept {
+  Extras* const more = existing_extras();
+  if (more != nullptr && std::erase_if(more->holds, [&](const Hold& hold) { return hold.handler == &handler; }) != 0) {
+    apply_holds();
+  }
+}
+
+void ChannelCore::apply_holds() noexcept {
+  Extras& more = *existing_extras();
+  std::size_t bytes = 0;
+  for (const Hold& hold : more.holds) bytes += hold.replies;
+  more.held_replies.store(bytes, std::memory_order_relaxed);
+  set_pause(Pause::by_handler, std::ranges::any_of(more.holds, &Hold::reading));
+}
+
+std::size_t ChannelCore::undelivered_bytes() noexcept {
+  if (!is_live() || descriptor() == no_descriptor) return 0;
+  settle_output();
+  return queued_.load(std::memory_order_relaxed) + loop().sockets().transport().unacknowledged_bytes(descriptor());
 }
 
 void ChannelCore::deliver(Parcel message) noexcept {

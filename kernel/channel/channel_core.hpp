@@ -24,7 +24,14 @@ class ChannelCore : public ChannelPort, public Socket {
   enum class Phase : std::uint8_t { opening, active, closing, closed };
 
   /// The reasons not to read, as bits of `pauses_`.
-  enum class Pause : std::uint8_t { by_user = 1, backed_up = 2, partner_backed_up = 4, inactive = 8, travelling = 16 };
+  enum class Pause : std::uint8_t {
+    by_user = 1,
+    backed_up = 2,
+    partner_backed_up = 4,
+    inactive = 8,
+    travelling = 16,
+    by_handler = 32
+  };
 
   [[nodiscard]] static ChannelCore& of(ChannelPort& port) noexcept { return static_cast<ChannelCore&>(port); }
   [[nodiscard]] static ChannelCore& of(const Channel& channel) { return of(channel.port()); }
@@ -42,6 +49,9 @@ class ChannelCore : public ChannelPort, public Socket {
   [[nodiscard]] Address remote_address() const noexcept;
   [[nodiscard]] bool is_writable() const noexcept { return writable_.load() && takes_writes_.load(); }
   [[nodiscard]] std::size_t queued_bytes() noexcept;
+  [[nodiscard]] std::size_t held_replies() const noexcept {
+    return existing_extras() != nullptr ? existing_extras()->held_replies.load(std::memory_order_relaxed) : 0;
+  }
   [[nodiscard]] bool is_movable() const noexcept { return movable_.load(std::memory_order_relaxed); }
   void set_movable(bool movable) noexcept { movable_.store(movable, std::memory_order_relaxed); }
   [[nodiscard]] Log& log() const noexcept { return last_loop() != nullptr ? last_loop()->log() : standard_log(); }
@@ -80,6 +90,12 @@ class ChannelCore : public ChannelPort, public Socket {
   void pause_reading() noexcept;
   void resume_reading() noexcept;
   void allow_one_read() noexcept;
+  void hold_reading(const HandlerNode& handler, bool on);
+  void hold_replies(const HandlerNode& handler, std::size_t bytes);
+  void drop_holds(const HandlerNode& handler) noexcept;
+  void allow_half_closure() noexcept { half_closes_ = true; }
+  [[nodiscard]] bool allows_half_closure() const noexcept { return half_closes_ || options().allow_half_closure; }
+  [[nodiscard]] std::size_t undelivered_bytes() noexcept;
   void couple(ChannelCore& other);
   void start_timer(Task task, Duration delay, const Promise<void>& done);
 
@@ -153,6 +169,8 @@ class ChannelCore : public ChannelPort, public Socket {
 
   void set_pause(Pause reason, bool on) noexcept;
   void apply_back_pressure() noexcept;
+  [[nodiscard]] Hold& hold_of(const HandlerNode& handler);
+  void apply_holds() noexcept;
 
   // operations.cpp
   void enqueue(std::uint64_t weight, bool is_write, Task& operation) noexcept;
@@ -206,6 +224,7 @@ class ChannelCore : public ChannelPort, public Socket {
   bool told_active_ : 1 = false;
   bool terminating_ : 1 = false;
   bool resets_ : 1 = false;
+  bool half_closes_ : 1 = false;
 };
 
 /// Closes a socket that no transport has adopted, with the current loop's transport if that is of the right kind.

@@ -39,6 +39,18 @@ void ContextBase::fire_leftover(ByteView bytes) const {
     port().route_read(&node_, detail::message_type<ByteView>, detail::Parcel(bytes));
 }
 
+std::size_t ContextBase::undelivered_bytes() const { return detail::ChannelCore::of(port()).undelivered_bytes(); }
+void ContextBase::allow_half_closure() const noexcept { detail::ChannelCore::of(port()).allow_half_closure(); }
+bool ContextBase::allows_half_closure() const noexcept { return detail::ChannelCore::of(port()).allows_half_closure(); }
+
+void ContextBase::hold_reading(bool on) const {
+  if (!is_removed()) detail::ChannelCore::of(port()).hold_reading(node_, on);
+}
+
+void ContextBase::hold_replies(std::size_t bytes) const {
+  if (!is_removed()) detail::ChannelCore::of(port()).hold_replies(node_, bytes);
+}
+
 Future<void> ContextBase::schedule(Task task, Delay delay) const {
   detail::require_callable(task, "schedule");
   return channel().schedule(

@@ -79,6 +79,13 @@ class ChannelTimer final : public Timer {
   Promise<void> done_;
 };
 
+/// What one handler is keeping back.
+struct Hold {
+  const HandlerNode* handler;
+  bool reading = false;
+  std::size_t replies = 0;
+};
+
 /// What most channels never need, and so an idle one does not carry.
 struct Extras {
   explicit Extras(ChannelCore& channel) noexcept : executor(channel) {}
@@ -100,11 +107,19 @@ struct Extras {
   std::map<std::string, HandlerNode*, std::less<>> handler_names;
   std::map<const FutureCore*, ChannelTimer> timers;
   std::vector<std::byte> held_input;  // what the transport had already taken when reading paused
+  std::vector<Hold> holds;
+  std::atomic<std::size_t> held_replies{0};  // their sum, which any thread may read
   Errno input_error = 0;
   std::error_code unreported_error;
   Ref<ChannelCore> partner;
   std::shared_ptr<Journey> journey;
   std::shared_ptr<Opener> opener;
+
+  // What handlers have asked for through `Layer`.
+  std::vector<Ref<HandlerNode>> awaiting_flush;
+  std::atomic<std::size_t> held_output{0};
+  bool reads_while_paused = false;
+  bool input_end_is_taken = false;
 };
 
 }  // namespace loopyard::detail

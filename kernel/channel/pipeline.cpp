@@ -125,6 +125,7 @@ void HandlerList::commit(const Nodes& nodes, bool is_tearing_down) noexcept {
       continue;
     }
     if (std::exchange(node->stage_, Stage::removed) == Stage::added) untold.push_back(node);
+    channel_.drop_holds(*node);
     node->reader_ = node->writer_ = nullptr;
     node->reads_from_socket_ = node->writes_to_socket_ = false;
     node->next_node_ = Ref(survivor).release();

@@ -71,7 +71,7 @@ void Stream::deliver_input_end() noexcept {
     fire_error(errno_code(error));
   }
   const bool tells_handlers =
-      options().allow_half_closure || (existing_extras() != nullptr && existing_extras()->input_end_is_taken);
+      allows_half_closure() || (existing_extras() != nullptr && existing_extras()->input_end_is_taken);
   if (tells_handlers) fire(Event::input_shutdown);
   if (error != 0) return terminate({});
   // Like any other close, so that replies on their way from other threads go first.

@@ -75,9 +75,10 @@ void CallStack::sleep(Duration delay) {
   wait_for(timer_.state());
 }
 
+void CallStack::resume() noexcept { Waker(*this).notify(future_); }
+
 void CallStack::interrupt() noexcept {
-  if (!started_.load()) return;  // then `start` sees the cancellation
-  Waker(*this).notify(future_);
+  if (started_.load()) resume();  // else `start` sees the cancellation
 }
 
 void CallStack::fail(const Failure& failure) noexcept {

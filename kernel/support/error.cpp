@@ -27,6 +27,8 @@ class EngineCategory final : public std::error_category {
         return "the loop has shut down";
       case Errc::host_not_found:
         return "the host name has no address";
+      case Errc::end_of_input:
+        return "the peer has finished sending";
     }
     return "unknown error";
   }

@@ -55,6 +55,9 @@ class Channel {
   /// Why the channel closed. Empty while it is open, and after an orderly close.
   [[nodiscard]] std::error_code close_reason() const;
 
+  /// What it was made with.
+  [[nodiscard]] const ChannelOptions& options() const;
+
   // Writing.
 
   /// Passes `message` to the last handler that takes writes, or to the socket. Anything that converts to `ByteView`

@@ -53,12 +53,13 @@ class ContextBase {
   /// this, nor this `pause_reading`. [loop thread]
   void hold_reading(bool on) const;
 
-  /// Says how much output this handler is keeping back. That counts in `queued_bytes` and against their cap, but leaves
-  /// the channel writable for whatever must go first. [loop thread]
-  void hold_output(std::size_t bytes) const;
+  /// Says how many bytes this handler keeps behind a reply that has yet to come. They count in `queued_bytes` and
+  /// against the cap, but leave the channel writable, or that reply could wait for them. [loop thread]
+  void hold_replies(std::size_t bytes) const;
 
   /// Turns the channel's `allow_half_closure` on, for a handler that depends on it. [loop thread]
   void allow_half_closure() const noexcept;
+  [[nodiscard]] bool allows_half_closure() const noexcept;
 
   // Operations, as on `Channel`.
   void flush() const { begin(detail::Event::flush); }

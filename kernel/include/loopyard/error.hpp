@@ -60,6 +60,7 @@ enum class Errc {
   write_stalled,
   loop_shut_down,
   host_not_found,
+  end_of_input,
 };
 
 [[nodiscard]] std::error_code make_error_code(Errc error) noexcept;

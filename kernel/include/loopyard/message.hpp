@@ -69,11 +69,13 @@ auto own(Message&& message) {
   }
 }
 
-/// What a message counts for against the water marks until it has been encoded.
+/// What a message counts for against the water marks until it has been encoded. A type can say, with `weight()`.
 template <class Message>
 std::size_t weight_of(const Message& message) noexcept {
   if constexpr (ByteRange<Message>) {
     return message.size();
+  } else if constexpr (requires { std::size_t{message.weight()}; }) {
+    return message.weight();
   } else if constexpr (requires { ByteView(message.data); }) {
     return sizeof(Message) + ByteView(message.data).size();
   } else {

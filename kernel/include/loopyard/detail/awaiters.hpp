@@ -46,6 +46,9 @@ class FutureAwaiter {
   Ref<FutureState<T>> alive_;
 };
 
+/// The base of awaiters that wake their coroutine through its `CallStack`, and forget it when they are destroyed.
+struct OwnAwaiter {};
+
 struct Sleep : std::suspend_always {
   explicit Sleep(Duration length) noexcept : delay(length) {}
 
@@ -108,6 +111,11 @@ struct CoroutinePromise : CallFrame, Returned<T> {
     return call;
   }
   [[nodiscard]] Sleep await_transform(Sleep sleep) const noexcept { return sleep; }
+  template <class Awaiter>
+    requires std::derived_from<std::remove_reference_t<Awaiter>, OwnAwaiter>
+  Awaiter& await_transform(Awaiter&& awaiter) const noexcept {
+    return awaiter;
+  }
 
   /// Once it has finished: destroys the frame, and gives its value or throws its exception.
   T collect() {

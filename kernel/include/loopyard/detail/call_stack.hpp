@@ -50,6 +50,9 @@ class CallStack : private Resident {
   void wait_for(FutureCore& awaited);
   void sleep(Duration delay);
 
+  /// Ends the wait of an `OwnAwaiter`: at once, unless that would nest too deeply.
+  void resume() noexcept;
+
  protected:
   /// `future` is the same object as this, and its count keeps both alive.
   CallStack(FutureCore& future, EventLoop& loop) noexcept : future_(future), loop_(loop) {}
