@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
 #include <utility>
-#include <vector>
 
+#include <loopyard/detail/held_bytes.hpp>
 #include <loopyard/handler.hpp>
 
 namespace loopyard {
@@ -28,15 +31,24 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
  public:
   using Context = typename BasicHandler<ByteView, To, Takes, Writes>::Context;
 
+  /// For a decoder that keeps a limit of its own.
+  static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+  /// `decode` sees at most `max_bytes` at once. If it can use none of that many, the channel closes with
+  /// `TooLongFrame`.
+  explicit ByteDecoder(std::size_t max_bytes = 16 << 20) noexcept : max_bytes_(max_bytes) {}
+
   void on_read(Context& context, ByteView data) final {
-    if (held_.empty()) {
+    if (held_.empty() && !decoding_) [[likely]] {
       const ByteView rest = data.skip(decode_all(context, data));
-      held_.assign(rest.begin(), rest.end());
-      if (context.is_removed()) pass_held_on(context);
+      if (rest.empty() && held_.empty()) return;
+      detail::HeldBytes tail;
+      tail.append(rest);
+      if (!keep(context, std::move(tail))) return;
     } else {
-      held_.insert(held_.end(), data.begin(), data.end());
-      decode_held(context);
+      held_.append(data);
     }
+    decode_held(context);
   }
 
   void on_read_complete(Context& context) override {
@@ -47,9 +59,9 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
 
   void on_read_resumed(Context& context) override {
     context.fire_read_resumed();  // those that follow hold older input
-    if (context.is_removed() || !decode_held(context)) return;
+    const bool has_used_any = !context.is_removed() && decode_held(context);
     progress_ = Progress::none;
-    context.fire_read_complete();
+    if (has_used_any) context.fire_read_complete();
   }
 
   void on_removed(Context& context) override {
@@ -58,8 +70,9 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
 
  protected:
   /// Gives messages from the front of `input` with `emit`, for as long as that returns true, and returns how many
-  /// bytes it has used up. Zero asks for more. Report bad input with `context.fire_error`, and use it up: after a
-  /// throw, the place in the stream is lost and the channel is closed.
+  /// bytes it has used up. Zero asks for more, and the next `input` then starts with the same bytes: remember how far
+  /// a search got. Report bad input with `context.fire_error`, and use it up. After a throw the place in the stream is
+  /// lost, so the channel is closed.
   virtual std::size_t decode(Context& context, ByteView input) = 0;
 
   /// Passes `message` on, and returns whether more may follow now.
@@ -73,6 +86,9 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     return context.is_reading() && !context.is_removed();
   }
 
+  /// Whether part of a message has arrived. Ask outside `decode`.
+  [[nodiscard]] bool holds_bytes() const noexcept { return !held_.empty(); }
+
  private:
   enum class Progress : std::uint8_t { none, starved, fed };
 
@@ -80,43 +96,66 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     std::size_t used = 0;
     decoding_ = true;
     try {
-      while (used < input.size() && may_decode(context)) {
+      while (used < input.size() && may_decode(context) && !failed_) {
         emitted_ = false;
-        const std::size_t step = decode(context, input.skip(used));
-        if (step == 0 && emitted_) throw Error("a decoder gave a message without using up any bytes");
-        if (emitted_) progress_ = Progress::fed;
-        if (progress_ == Progress::none && context.is_reading()) progress_ = Progress::starved;
-        if (step == 0) break;
+        const std::size_t step = decode(context, input.skip(used).first(max_bytes_));
+        if (emitted_ || !context.is_reading()) progress_ = Progress::fed;
+        if (progress_ == Progress::none) progress_ = Progress::starved;
+        if (step == 0) {
+          check_standstill(context, input.size() - used);
+          break;
+        }
         used += step;
       }
     } catch (...) {
-      used = input.size();
+      failed_ = true;
       context.fire_error(Failure::current());
       context.close();
     }
     decoding_ = false;
-    return used;
+    return failed_ ? input.size() : std::min(used, input.size());
+  }
+
+  void check_standstill(const Context& context, std::size_t available) const {
+    if (emitted_) throw Error("a decoder gave a message without using up any bytes");
+    if (available < max_bytes_ || !may_decode(context)) return;
+    throw TooLongFrame("a message is longer than its decoder's limit of " + std::to_string(max_bytes_) + " bytes");
   }
 
   /// Returns whether any bytes were used.
   bool decode_held(Context& context) {
-    if (held_.empty()) return false;
-    const std::size_t used = decode_all(context, held_);
-    // A fresh vector, so that a large frame's room is given back.
-    if (used != 0) held_ = std::vector<std::byte>(ByteView(held_).skip(used).begin(), ByteView(held_).end());
+    bool has_used_any = false;
+    for (bool again = !decoding_ && !held_.empty(); again;) {
+      detail::HeldBytes input = std::exchange(held_, {});
+      const std::size_t used = decode_all(context, input.view());
+      has_used_any |= used != 0;
+      input.consume(used);
+      input.trim();
+      again = keep(context, std::move(input));
+    }
+    return has_used_any;
+  }
+
+  /// Holds what `decode` left. Returns whether more came meanwhile, as when a decoder before this one was removed.
+  bool keep(Context& context, detail::HeldBytes rest) {
+    const bool has_more = !held_.empty();
+    rest.append(held_.view());
+    held_ = std::move(rest);
     if (context.is_removed()) pass_held_on(context);
-    return used != 0;
+    return has_more && !held_.empty();
   }
 
   void pass_held_on(Context& context) {
-    const std::vector<std::byte> rest = std::exchange(held_, {});
-    if (!rest.empty()) context.fire_leftover(rest);
+    const detail::HeldBytes rest = std::exchange(held_, {});
+    if (!rest.empty()) context.fire_leftover(rest.view());
   }
 
-  std::vector<std::byte> held_;
+  detail::HeldBytes held_;
+  std::size_t max_bytes_;
   Progress progress_ = Progress::none;  // in this burst
   bool decoding_ = false;
   bool emitted_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace loopyard

@@ -1,0 +1,7 @@
+add_library(loopyard-framing SHARED length_field.cpp proxy_protocol.cpp)
+add_library(loopyard::framing ALIAS loopyard-framing)
+set_target_properties(loopyard-framing PROPERTIES EXPORT_NAME framing UNITY_BUILD ${LOOPYARD_UNITY})
+target_include_directories(loopyard-framing PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocols/include>)
+target_link_libraries(loopyard-framing PUBLIC loopyard::loopyard PRIVATE fmt::fmt)
+loopyard_shared_library(loopyard-framing)
+install(TARGETS loopyard-framing EXPORT loopyard-targets)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include <loopyard/bytes.hpp>
+
+namespace loopyard::detail {
+
+/// Input that has arrived and is not yet used. Each byte is copied a bounded number of times, however it comes and
+/// goes.
+class HeldBytes {
+ public:
+  [[nodiscard]] ByteView view() const noexcept { return ByteView(bytes_).skip(used_); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size() - used_; }
+  [[nodiscard]] bool empty() const noexcept { return bytes_.size() == used_; }
+
+  void append(ByteView data) { bytes_.insert(bytes_.end(), data.begin(), data.end()); }
+
+  /// Views of those bytes last until `append` or `trim`.
+  void consume(std::size_t count) noexcept { used_ += count; }
+
+  /// Gives back the room of what was consumed, once that is the greater part.
+  void trim() {
+    if (used_ == 0 || used_ < size()) return;
+    bytes_ = std::vector<std::byte>(view().begin(), view().end());
+    used_ = 0;
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+  std::size_t used_ = 0;
+};
+
+}  // namespace loopyard::detail
