@@ -61,7 +61,7 @@ class HandlerList {
   using Stage = HandlerNode::Stage;
 
   [[nodiscard]] HandlerNode*& first() const noexcept { return static_cast<Pipeline&>(channel_).first_; }
-  [[nodiscard]] static const HandlerNode* place_of(const HandlerNode* removed) noexcept;
+  [[nodiscard]] static const HandlerNode* place_of(const HandlerNode* node) noexcept;
   [[nodiscard]] HandlerNode* after(const HandlerNode* from) const noexcept;
   [[nodiscard]] bool socket_takes(const MessageType& type) const noexcept;
   [[nodiscard]] Nodes snapshot() const;

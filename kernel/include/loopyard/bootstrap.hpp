@@ -85,18 +85,19 @@ class ClientBootstrap {
   }
   [[nodiscard]] Future<Channel> connect(const Address& address) const { return connect(address.to_string()); }
 
- protected:
+ private:
+  friend Self;
+
   ClientBootstrap(EventExecutor& loops, SocketRole role) : loops_(&loops) { recipe_.role = role; }
 
-  EventExecutor* loops_;
-  ConnectRecipe recipe_;
-
- private:
   template <class Field, class Value>
   Self& set(Field& field, Value&& value) {
     field = std::forward<Value>(value);
     return static_cast<Self&>(*this);
   }
+
+  EventExecutor* loops_;
+  ConnectRecipe recipe_;
 };
 
 }  // namespace detail

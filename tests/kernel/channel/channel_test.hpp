@@ -151,8 +151,8 @@ class OnRead : public Handler<ByteView> {
 
 /// An initializer that appends one `H`, made from copies of `arguments`.
 template <class H, class... Arguments>
-[[nodiscard]] PipelineInitializer with(Arguments... arguments) {
-  return [=](Pipeline& pipeline) { pipeline.emplace_back<H>(arguments...); };
+[[nodiscard]] PipelineInitializer with(Arguments&&... arguments) {
+  return [... copies = std::forward<Arguments>(arguments)](Pipeline& pipeline) { pipeline.emplace_back<H>(copies...); };
 }
 
 /// A channel, and what the recorder at the head of its pipeline has seen.

@@ -126,7 +126,7 @@ TEST_P(Clients, EachOfAHostsAddressesIsTriedInTurn) {
   const std::vector addresses{refusing_address(), Address::parse(unix_address()), good, listening_address()};
   const auto resolver = [&](const std::string& host, std::uint16_t port) {
     EXPECT_EQ(host + " " + std::to_string(port), "localhost 7");
-    return addresses;
+    return giving(addresses)(host, port);
   };
   EXPECT_EQ(await(eager_client().resolver(resolver).connect("localhost:7")).remote_address(), good);
   EXPECT_TRUE(receives(accepted(), "early"));
