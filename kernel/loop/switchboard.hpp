@@ -55,6 +55,7 @@ class Switchboard final : private TransportEvents {
   /// `visit` may attach and detach.
   template <class Visit>
   void for_each(Visit visit) {
+    // NOLINTNEXTLINE(modernize-loop-convert): attaching would invalidate an iterator
     for (std::size_t slot = 0, end = slots_.size(); slot < end; ++slot) {
       if (Socket* socket = slots_[slot]) visit(*socket);
     }

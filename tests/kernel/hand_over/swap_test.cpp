@@ -261,6 +261,7 @@ TEST_P(SystemSwap, TakesTurnsWithOtherSwapsRebuildsAndMoves) {
   EventLoopGroup& loops = group();
   {
     std::vector<std::jthread> threads;
+    threads.reserve(targets.size());
     for (const std::string& target : targets) {
       threads.emplace_back([&loops, target] {
         for (std::size_t round = 0; round < rounds; ++round) {
