@@ -13,8 +13,6 @@ class Layer {
  public:
   explicit Layer(const ContextBase& context) noexcept : pipeline_(context.pipeline()) {}
 
-  [[nodiscard]] const ChannelOptions& options() const noexcept;
-
   /// Calls `handler`'s `on_flush` once, at the end of this task phase or read burst, wherever the channel is by then.
   void flush_later(AnyHandler& handler) const;
 
