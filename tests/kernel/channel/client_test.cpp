@@ -11,9 +11,9 @@ struct Clients : ChannelTest {
     return await(Bootstrap(group()).local_address(Address::parse("127.0.0.1:0")).connect(listening)).local_address();
   }
 
-  /// A server whose backlog is full, so that a connect hears nothing.
+  /// A server whose backlog is full, so that a connect hears nothing, even while `group()` shuts down.
   [[nodiscard]] Address silent_address() {
-    const Server server = await(ServerBootstrap(group()).backlog(1).bind("127.0.0.1:0"));
+    const Server server = await(ServerBootstrap(add_group("silent")).backlog(1).bind("127.0.0.1:0"));
     server.pause_accepting();
     let_loops_turn();
     Future<Channel> last;
