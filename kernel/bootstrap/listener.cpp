@@ -66,7 +66,8 @@ void ListeningSocket::on_deferred() noexcept {
 void ListeningSocket::start_channel(Descriptor socket, const Address& peer) noexcept {
   credit_ = false;
   Loop& worker = Loop::of(workers_.next({.peer = &peer}));
-  make_ref<Stream>(socket, profile_for(socket, peer), peer)->register_on(worker, nullptr);
+  make_ref<Stream>(socket, profile_for(socket, peer), peer)
+      ->register_on(worker, nullptr, {recipe_, &recipe_->child.initializer});
 }
 
 Ref<Profile> ListeningSocket::profile_for(Descriptor socket, const Address& peer) {
@@ -75,7 +76,8 @@ Ref<Profile> ListeningSocket::profile_for(Descriptor socket, const Address& peer
   const bool is_usual = PackedAddress::can_hold(peer);
   if (is_usual && last_profile_ && last_profile_->local == local) return last_profile_;
 
-  auto profile = make_ref<Profile>(std::shared_ptr<const ChannelRecipe>(recipe_, &recipe_->child), true);
+  const ChannelRecipe& child = recipe_->child;
+  auto profile = make_ref<Profile>(child.options, child.options.pause_when_backed_up.value_or(true), child.attributes);
   profile->local = local;
   if (is_usual) return last_profile_ = profile;
   profile->remote = peer;

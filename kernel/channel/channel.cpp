@@ -72,10 +72,8 @@ void check(const ChannelOptions& options) {
 Channel Channel::from_socket(int descriptor, const ChannelOptions& options) {
   if (descriptor < 0) detail::throw_bad_argument("the descriptor is {}, but must not be negative", descriptor);
   check(options);
-  auto recipe = std::make_shared<detail::ChannelRecipe>();
-  recipe->options = options;
-  return Channel(detail::make_ref<detail::Stream>(
-      descriptor, detail::make_ref<detail::Profile>(std::move(recipe), false), Address()));
+  auto profile = detail::make_ref<detail::Profile>(options, options.pause_when_backed_up.value_or(false));
+  return Channel(detail::make_ref<detail::Stream>(descriptor, std::move(profile), Address()));
 }
 
 void Channel::throw_empty() { throw Error("this Channel is empty: it was default-constructed or moved from"); }
@@ -179,8 +177,8 @@ std::any Channel::find_attribute(std::string_view name) const {
     const std::lock_guard guard(more->attributes_mutex);
     if (const auto own = more->attributes.find(name); own != more->attributes.end()) return own->second;
   }
-  const auto inherited = channel.recipe().attributes.find(name);
-  return inherited != channel.recipe().attributes.end() ? inherited->second : std::any();
+  const auto inherited = channel.inherited_attributes().find(name);
+  return inherited != channel.inherited_attributes().end() ? inherited->second : std::any();
 }
 
 }  // namespace loopyard

@@ -44,7 +44,7 @@ class ChannelCore : public ChannelPort, public Socket {
   [[nodiscard]] Loop* last_loop() const noexcept;
   [[nodiscard]] bool is_owned() const noexcept { return owned_.load(std::memory_order_acquire); }
   [[nodiscard]] const ChannelOptions& options() const noexcept { return profile_->options; }
-  [[nodiscard]] const ChannelRecipe& recipe() const noexcept { return *profile_->recipe; }
+  [[nodiscard]] const Attributes& inherited_attributes() const noexcept { return profile_->attributes; }
   [[nodiscard]] Address local_address() const noexcept;
   [[nodiscard]] Address remote_address() const noexcept;
   [[nodiscard]] bool is_writable() const noexcept { return writable_.load() && takes_writes_.load(); }
@@ -65,8 +65,10 @@ class ChannelCore : public ChannelPort, public Socket {
   /// Why a write is refused.
   [[nodiscard]] Failure refusal();
 
-  /// Gives the channel to `loop`. `registered` may be null.
-  void register_on(Loop& loop, const Promise<void>* registered);
+  /// Gives the channel to `loop`. `registered` may be null. The channel does not keep `initializer`, whose captures
+  /// often hold channels themselves.
+  void register_on(Loop& loop, const Promise<void>* registered,
+                   std::shared_ptr<const PipelineInitializer> initializer = {});
 
   /// If it has no loop to act on a `close` or an `abort`, finds it one or closes it here.
   void close_if_unowned();
@@ -161,6 +163,7 @@ class ChannelCore : public ChannelPort, public Socket {
   friend class loopyard::Layer;
 
   struct Arrival {
+    const PipelineInitializer* initializer = nullptr;
     std::vector<Task> parked;
     Failure failure;
   };
@@ -181,7 +184,7 @@ class ChannelCore : public ChannelPort, public Socket {
   [[nodiscard]] std::error_code check_fit(const Loop& loop) const;
   [[nodiscard]] std::error_code claim(Loop& loop);
   void point_at(Loop& loop) noexcept;
-  void arrive(const Promise<void>* registered) noexcept;
+  void arrive(const Promise<void>* registered, const PipelineInitializer* initializer) noexcept;
   [[nodiscard]] Arrival land() noexcept;
   void initialize(Arrival& arrival) noexcept;
   void settle_in(Arrival& arrival, const Promise<void>* registered) noexcept;

@@ -16,9 +16,7 @@ Future<Channel> Opener::start(EventExecutor& loops, const ConnectRecipe& recipe,
   } catch (const Error&) {
     return failed_future<Channel>(Failure::current());
   }
-  auto own_recipe = std::make_shared<ConnectRecipe>(recipe);
-  own_recipe->options.pause_when_backed_up = false;
-  auto profile = make_ref<Profile>(std::move(own_recipe), false);
+  auto profile = make_ref<Profile>(recipe.options, false, recipe.attributes);
   const Ref<ChannelCore> channel =
       recipe.role == SocketRole::stream
           ? Ref<ChannelCore>(make_ref<Stream>(no_descriptor, std::move(profile), Address()))
@@ -26,7 +24,7 @@ Future<Channel> Opener::start(EventExecutor& loops, const ConnectRecipe& recipe,
 
   Loop& loop = Loop::of(loops.next({.peer = connects && endpoint.address ? &*endpoint.address : nullptr}));
   const Promise<Channel> opened(&loop);
-  const auto opener = std::make_shared<Opener>(*channel, std::move(endpoint), connects, opened);
+  const auto opener = std::make_shared<Opener>(*channel, recipe, std::move(endpoint), connects, opened);
   channel->extras().opener = opener;
 
   const Promise<void> registered;
@@ -34,7 +32,7 @@ Future<Channel> Opener::start(EventExecutor& loops, const ConnectRecipe& recipe,
     if (!outcome.is_success()) return void(opener->opened_.try_failure(outcome.failure()));
     channel->post([channel, opener] { opener->begin(); });  // once handlers have heard that it is registered
   });
-  channel->register_on(loop, &registered);
+  channel->register_on(loop, &registered, {opener, &opener->recipe_.initializer});
   return opened.future();
 }
 
@@ -44,15 +42,15 @@ void Opener::begin() {
   if (is_over()) return;
   Loop& loop = channel_.loop();
   loop.residents().add(*this);
-  if (recipe().timeout > Duration::zero()) {
-    give_up_at_ = after(loop.now(), recipe().timeout);
+  if (recipe_.timeout > Duration::zero()) {
+    give_up_at_ = after(loop.now(), recipe_.timeout);
     loop.timers().arm(*this, give_up_at_);
   }
   const Ref<ChannelCore> keep(&channel_);
   opened_.future().add_listener([keep](const Future<Channel>& outcome) {
     if (outcome.is_cancelled() && keep->is_here()) keep->terminate(errno_code(ECANCELED));
   });
-  resolve(loop, endpoint_, recipe().resolver)
+  resolve(loop, endpoint_, recipe_.resolver)
       .add_listener([keep, self = shared_from_this()](const Future<std::vector<Address>>& found) {
         if (self->is_over()) return;
         if (!found.is_success()) return self->fail(found.failure());
@@ -86,9 +84,9 @@ void Opener::try_next_address() noexcept {
 void Opener::open(const Address& address) {
   Switchboard& sockets = channel_.loop().sockets();
   if (channel_.loop().is_shutting_down()) throw channel_.loop().shut_down_error();
-  const std::optional<Address> local = connects_ ? recipe().local : address;
+  const std::optional<Address> local = connects_ ? recipe_.local : address;
   channel_.set_descriptor(
-      open_socket(sockets.transport(), address.family, channel_.role(), recipe().socket_options, local));
+      open_socket(sockets.transport(), address.family, channel_.role(), recipe_.socket_options, local));
   if (const Errno error = sockets.attach(channel_))
     throw std::system_error(errno_code(error), "cannot serve a new socket");
 }

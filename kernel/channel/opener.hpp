@@ -17,8 +17,12 @@ class Opener final : public std::enable_shared_from_this<Opener>, private Reside
   [[nodiscard]] static Future<Channel> start(EventExecutor& loops, const ConnectRecipe& recipe,
                                              std::string_view address, bool connects);
 
-  Opener(ChannelCore& channel, Endpoint endpoint, bool connects, Promise<Channel> opened) noexcept
-      : channel_(channel), endpoint_(std::move(endpoint)), connects_(connects), opened_(std::move(opened)) {}
+  Opener(ChannelCore& channel, ConnectRecipe recipe, Endpoint endpoint, bool connects, Promise<Channel> opened) noexcept
+      : channel_(channel),
+        recipe_(std::move(recipe)),
+        endpoint_(std::move(endpoint)),
+        connects_(connects),
+        opened_(std::move(opened)) {}
 
   void on_connected(Errno error) noexcept;
 
@@ -30,9 +34,6 @@ class Opener final : public std::enable_shared_from_this<Opener>, private Reside
   void on_closed() noexcept;
 
  private:
-  [[nodiscard]] const ConnectRecipe& recipe() const noexcept {
-    return static_cast<const ConnectRecipe&>(channel_.recipe());
-  }
   [[nodiscard]] bool is_over() const noexcept;
 
   void begin();
@@ -46,6 +47,7 @@ class Opener final : public std::enable_shared_from_this<Opener>, private Reside
   void evict() noexcept override;
 
   ChannelCore& channel_;
+  const ConnectRecipe recipe_;
   const Endpoint endpoint_;
   const bool connects_;
   const Promise<Channel> opened_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <utility>
 
 #include <loopyard/bootstrap.hpp>
@@ -11,14 +10,12 @@ namespace loopyard::detail {
 
 /// What a channel never changes once it is active. The channels that a server accepts at one address share one.
 struct Profile final : RefCounted {
-  Profile(std::shared_ptr<const ChannelRecipe> made_from, bool accepted)
-      : options(made_from->options),
-        pauses_when_backed_up(options.pause_when_backed_up.value_or(accepted)),
-        recipe(std::move(made_from)) {}
+  Profile(const ChannelOptions& given, bool pauses, Attributes inherited = {})
+      : options(given), pauses_when_backed_up(pauses), attributes(std::move(inherited)) {}
 
   const ChannelOptions options;
   const bool pauses_when_backed_up;
-  const std::shared_ptr<const ChannelRecipe> recipe;
+  const Attributes attributes;
   Address local;
   Address remote;  // unless the channel has it packed
 };

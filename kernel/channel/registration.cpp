@@ -56,24 +56,27 @@ void ChannelCore::point_at(Loop& loop) noexcept {
   if (Extras* more = existing_extras()) more->home->follow(&loop);
 }
 
-void ChannelCore::register_on(Loop& loop, const Promise<void>* registered) {
+void ChannelCore::register_on(Loop& loop, const Promise<void>* registered,
+                              std::shared_ptr<const PipelineInitializer> initializer) {
   if (registered != nullptr && !registered->set_uncancellable()) return;
   if (const std::error_code error = claim(loop)) return fail_if_asked(registered, error);
   // With nobody waiting there is no caller to surprise, so an accept on the worker's own loop skips the queue.
-  if (registered == nullptr && loop.in_event_loop()) return arrive(nullptr);
+  if (registered == nullptr && loop.in_event_loop()) return arrive(nullptr, initializer.get());
 
   std::optional<Promise<void>> promise;
   if (registered != nullptr) promise = *registered;
-  if (!loop.is_shutdown() && loop.post([this, promise] { arrive(promise ? &*promise : nullptr); })) return;
+  Task arrival = [this, promise, kept = std::move(initializer)] { arrive(promise ? &*promise : nullptr, kept.get()); };
+  if (!loop.is_shutdown() && loop.post(arrival)) return;
   const auto keep = Ref<ChannelCore>::adopt(this);
   loop.channel_count().fetch_sub(1, std::memory_order_relaxed);
   close_unowned(Errc::loop_shut_down);
   fail_if_asked(registered, loop.shut_down_error());
 }
 
-void ChannelCore::arrive(const Promise<void>* registered) noexcept {
+void ChannelCore::arrive(const Promise<void>* registered, const PipelineInitializer* initializer) noexcept {
   const Ref<ChannelCore> keep(this);
   Arrival arrival = land();
+  arrival.initializer = initializer;
   settle_in(arrival, registered);
 }
 
@@ -102,7 +105,7 @@ ChannelCore::Arrival ChannelCore::land() noexcept {
 void ChannelCore::initialize(Arrival& arrival) noexcept {
   initialized_ = true;
   try {
-    if (!arrival.failure) HandlerList(*this).initialize(recipe().initializer);
+    if (!arrival.failure && arrival.initializer != nullptr) HandlerList(*this).initialize(*arrival.initializer);
   } catch (...) {
     arrival.failure = Failure::current();
     report(log(), LogLevel::warning, "a channel is closed, as its initializer failed: {}", arrival.failure.message());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -90,7 +91,7 @@ class Task {
     void operator()() const { static_cast<void>(std::invoke(box->callable)); }
     void warm_up(detail::WarmUp stage) const noexcept {
       if (stage == detail::WarmUp::near) return;
-      for (std::size_t offset = 0; offset < sizeof(Box) + 63 && offset < 512; offset += 64) {
+      for (std::size_t offset = 0; offset < std::min<std::size_t>(sizeof(Box) + 63, 512); offset += 64) {
         __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(box) + offset));
       }
     }

@@ -273,6 +273,18 @@ TEST_P(Closes, DroppingEveryHandleClosesNothing) {
   }
 }
 
+TEST_P(Closes, AChannelDoesNotKeepItsInitializerWhichMayHoldIt) {
+  auto capture = std::make_shared<int>();
+  const std::weak_ptr<int> watcher = capture;
+  const Pair pair = connected_pair({.server = {.pipeline = [capture](Pipeline& /*pipeline*/) {}},
+                                    .client = {.pipeline = [capture](Pipeline& /*pipeline*/) {}}});
+  capture.reset();
+  ASSERT_FALSE(watcher.expired()) << "the listener still needs it";
+  await(pair.listener.close());
+  EXPECT_TRUE(run_until([&] { return watcher.expired(); }));
+  EXPECT_TRUE(pair.server.is_active() && pair.client.is_active());
+}
+
 TEST_P(Closes, HandlesOutliveTheirEngineOnAnyThread) {
   std::optional<Pair> pair = connected_pair();
   const Future<void> timer = pair->client.schedule([] {}, 1h);

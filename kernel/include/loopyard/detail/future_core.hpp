@@ -95,7 +95,7 @@ class FutureCore : public RefCounted, public Recycled {
   void warm_up(WarmUp stage) const noexcept {
     if (stage == WarmUp::near) return prefetch_for_writing(newest_in(listeners_.load(std::memory_order_relaxed)));
     prefetch_for_writing(this);
-    prefetch_for_writing(this + 1);
+    prefetch_for_writing(&promises_);
   }
 
   void add_promise() noexcept { promises_.fetch_add(1, std::memory_order_relaxed); }
