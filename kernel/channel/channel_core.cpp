@@ -17,6 +17,10 @@ ChannelCore::ChannelCore(SocketRole role, Descriptor descriptor, Ref<Profile> pr
 }
 
 ChannelCore::~ChannelCore() {
+  if (existing_extras() != nullptr) {
+    add_ref();  // so that none of the parked operations, as it goes, seems to hold the last count
+    static_cast<void>(stop_parking());
+  }
   close_stray_socket(descriptor());
   HandlerList(*this).drop_all();
   delete existing_extras();

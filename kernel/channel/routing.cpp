@@ -148,7 +148,7 @@ void ChannelPort::route_write(HandlerNode* from, const MessageType& type, Parcel
 
 void ChannelPort::route_event(HandlerNode* from, Event event, const void* payload) noexcept {
   if (is_here()) return HandlerList(*this).route_event(from, event, payload);
-  if (event == Event::confirm) promise_in(payload).try_failure(ChannelCore::of(*this).refusal());
+  if (payload != nullptr && event == Event::confirm) promise_in(payload).try_failure(ChannelCore::of(*this).refusal());
 }
 
 bool ChannelPort::tail_takes(const MessageType& type) noexcept {

@@ -22,12 +22,12 @@ class LoopBound : public std::enable_shared_from_this<Self> {
     });
   }
 
- protected:
+ private:
+  friend Self;
+
   explicit LoopBound(Loop& loop) noexcept : loop_(&loop) {}
 
   const Ref<Loop> loop_;
-
- private:
   std::atomic<int> posted_{0};
 };
 

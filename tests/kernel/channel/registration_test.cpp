@@ -134,12 +134,13 @@ TEST_P(SystemSockets, OneThatNeverHadALoopIsClosedByCloseOrByDroppingIt) {
   for (const bool closes : {true, false}) {
     auto ends = adopt_pair();
     await(group().register_channel(ends[1]));
+    const Future<void> unsent = ends[0].write_and_flush("x");
     if (closes) {
-      const Future<void> unsent = ends[0].write_and_flush("x");
       await(ends[0].close());
       EXPECT_EQ(error_of(unsent), Errc::channel_closed);
     } else {
       ends[0] = {};
+      EXPECT_TRUE(settled(unsent).failure());
     }
     EXPECT_TRUE(sees(ends[1], "inactive"));
   }

@@ -235,14 +235,15 @@ TEST_F(Turn, ASmallTaskAllocatesNothing) {
   ManualLoop& loop = add_stepped_loop();
   const auto growth = [&](auto capture) {
     const long before = heap_in_use();
-    for (int task = 0; task < 100; ++task) loop.execute([capture] { static_cast<void>(capture); });
+    // More than the engine keeps for use again, which would hide an allocation.
+    for (int task = 0; task < 5000; ++task) loop.execute([capture] { static_cast<void>(capture); });
     const long grown = heap_in_use() - before;
     advance(loop);
     return grown;
   };
   const std::array<char, Task::inline_bytes> small{};
-  for (int warm_up = 0; warm_up < 100; ++warm_up) growth(small);
-  for (int round = 0; round < 100; ++round) ASSERT_EQ(growth(small), 0) << round;
+  for (int warm_up = 0; warm_up < 2; ++warm_up) growth(small);
+  for (int round = 0; round < 5; ++round) ASSERT_EQ(growth(small), 0) << round;
   EXPECT_GT(growth(std::array<char, Task::inline_bytes + 1>{}), 0) << "the measure sees nothing";
 }
 
