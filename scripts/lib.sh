@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Debian 12's names for what every build needs.
 core_packages=(g++ cmake ninja-build ccache pkg-config libboost-dev nlohmann-json3-dev libfmt-dev libcli11-dev
-  liburing-dev)
+  liburing-dev libwslay-dev libssl-dev)
 
 # require_packages PACKAGE... installs those that are missing, with the core ones. Without apt, it only names them.
 require_packages() {
