@@ -8,6 +8,7 @@
 #include <loopyard/manifest.hpp>
 
 #include "commands.hpp"
+#include "entrance.hpp"
 #include "output.hpp"
 #include "services.hpp"
 
@@ -47,10 +48,15 @@ void print_log(LogLevel level, std::string_view line) {
   complain("{}: {}", to_string(level), line);
 }
 
+std::vector<Entrance> open_entrances(const Manifest& manifest) {
+  return std::vector<Entrance>(manifest.servers.begin(), manifest.servers.end());
+}
+
 /// A manifest with its services checked and its groups running, but nothing bound yet.
 struct Deployment {
   explicit Deployment(const std::filesystem::path& file) : manifest(Manifest::from_file(file)) {
     for (const ServerEntry& server : manifest.servers) services.push_back(make_service(server));
+    entrances = open_entrances(manifest);
     engine.apply(manifest);
     for (const ServerEntry& server : manifest.servers) {
       require_real_sockets(server, engine.group(server.boss));
@@ -70,11 +76,12 @@ struct Deployment {
 
   Manifest manifest;
   std::vector<Service> services;
+  std::vector<Entrance> entrances;
   Engine engine{EngineOptions{.log_sink = print_log, .log_level = LogLevel::info}};
 };
 
-Address bind(const Engine& engine, const ServerEntry& server, const Service& service) {
-  const Future<Server> bound = server.bootstrap(engine).child_pipeline(service.pipeline).bind(server.listen);
+Address listen_on(const Engine& engine, const ServerEntry& server, const PipelineInitializer& pipeline) {
+  const Future<Server> bound = server.bootstrap(engine).child_pipeline(pipeline).bind(server.listen);
   try {
     return bound.get().local_address();
   } catch (const std::exception& error) {
@@ -82,9 +89,18 @@ Address bind(const Engine& engine, const ServerEntry& server, const Service& ser
   }
 }
 
-void reload(Engine& engine, const std::filesystem::path& file) {
+void reload(Deployment& deployment, const std::filesystem::path& file) {
   try {
-    const std::vector<std::string> changes = engine.apply(file);
+    // All that can fail comes first, and the engine refuses a manifest with other servers.
+    const Manifest manifest = Manifest::from_file(file);
+    const std::vector<Entrance> fresh = open_entrances(manifest);
+    std::vector<std::string> changes = deployment.engine.apply(manifest);
+    for (std::size_t i = 0; i < fresh.size(); ++i) {
+      deployment.entrances[i].take_certificates(fresh[i]);
+      if (const auto& tls = manifest.servers[i].tls) {
+        changes.push_back(fmt::format("servers[{}]: reloaded {}", i, tls->certificate.string()));
+      }
+    }
     for (const std::string& change : changes) say("{}", change);
     say("applied {}{}", file.string(), changes.empty() ? ": nothing to change" : "");
   } catch (const std::exception& error) {
@@ -115,22 +131,26 @@ int serve(const std::filesystem::path& manifest_file, std::chrono::seconds drain
   // No server is announced until all are bound.
   std::vector<Address> addresses(servers.size());
   for (std::size_t i = 0; i < servers.size(); ++i) {
-    addresses[i] = bind(deployment.engine, servers[i], deployment.services[i]);
+    addresses[i] =
+        listen_on(deployment.engine, servers[i], deployment.entrances[i].before(deployment.services[i].pipeline));
   }
   for (std::size_t i = 0; i < servers.size(); ++i) {
-    say("{} listening on {}", servers[i].service, addresses[i].to_string());
-    say("  try: {}", deployment.services[i].example(addresses[i]));
+    const Entrance& entrance = deployment.entrances[i];
+    say("{}{} listening on {}", servers[i].service, entrance.description(), addresses[i].to_string());
+    say("  try: {}", entrance.example(addresses[i], deployment.services[i].example(addresses[i])));
   }
 
-  while (signals.wait() == SIGHUP) reload(deployment.engine, manifest_file);
+  while (signals.wait() == SIGHUP) reload(deployment, manifest_file);
   drain(deployment.engine, drain_timeout);
   return 0;
 }
 
 int check_manifest(const std::filesystem::path& manifest_file) {
   const Deployment deployment(manifest_file);
-  for (const ServerEntry& server : deployment.manifest.servers) {
-    say("{} would listen on {} (boss {}, workers {})", server.service, server.listen, server.boss, server.workers);
+  for (std::size_t i = 0; i < deployment.entrances.size(); ++i) {
+    const ServerEntry& server = deployment.manifest.servers[i];
+    say("{}{} would listen on {} (boss {}, workers {})", server.service, deployment.entrances[i].description(),
+        server.listen, server.boss, server.workers);
   }
   say("{} is valid", manifest_file.string());
   return 0;

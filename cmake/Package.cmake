@@ -10,4 +10,4 @@ write_basic_package_version_file(package/loopyard-config-version.cmake COMPATIBI
 install(FILES cmake/loopyard-config.cmake cmake/LoopyardAddPlugin.cmake cmake/plugin.map
               ${PROJECT_BINARY_DIR}/package/loopyard-config-version.cmake
         DESTINATION ${package_folder})
-install(DIRECTORY manifests DESTINATION ${CMAKE_INSTALL_DATADIR}/loopyard)
+install(DIRECTORY manifests DESTINATION ${CMAKE_INSTALL_DATADIR}/loopyard PATTERN *.pem EXCLUDE)

@@ -85,6 +85,26 @@ std::string read_listen(const Node& node, const std::filesystem::path& folder) {
   return address;
 }
 
+TlsEntry read_tls(const Node& node, const std::filesystem::path& folder) {
+  node.allow_keys({"certificate", "key", "client_ca", "alpn", "handshake_timeout_ms"});
+  TlsEntry tls;
+  if (const auto timeout = node.find("handshake_timeout_ms")) {
+    tls.handshake_timeout = std::chrono::milliseconds(timeout->integer(0, largest_int));
+  }
+  if (const auto alpn = node.find("alpn")) {
+    for (const Node& name : alpn->elements()) tls.alpn.push_back(name.text(R"(a protocol's name, such as "http/1.1")"));
+  }
+  const auto read_path = [&](std::string_view key) {
+    const auto path = node.find(key);
+    return path ? folder / path->text("the path of a PEM file") : std::filesystem::path();
+  };
+  tls.certificate = read_path("certificate");
+  tls.key = read_path("key");
+  tls.client_ca = read_path("client_ca");
+  if (tls.certificate.empty() || tls.key.empty()) node.fail(R"(needs "certificate" and "key", the paths of PEM files)");
+  return tls;
+}
+
 /// The group that `key` names, or else `fallback`.
 std::string read_group_name(const Node& server, std::string_view key, const std::string& fallback,
                             const Names& usable) {
@@ -96,12 +116,14 @@ std::string read_group_name(const Node& server, std::string_view key, const std:
 }  // namespace
 
 ServerEntry read_server(const Node& node, const std::vector<GroupEntry>& groups, const std::filesystem::path& folder) {
-  node.allow_keys({"listen", "service", "boss", "workers", "options", "socket"});
+  node.allow_keys({"listen", "service", "boss", "workers", "options", "socket", "tls", "proxy_protocol"});
   ServerEntry server{.place = node.place()};
   if (const auto listen = node.find("listen")) server.listen = read_listen(*listen, folder);
   if (const auto service = node.find("service")) server.service = service->text("a service's name");
   if (const auto options = node.find("options")) server.options = options->object_text();
   if (const auto socket = node.find("socket")) read_socket(*socket, server);
+  if (const auto tls = node.find("tls")) server.tls = read_tls(*tls, folder);
+  if (const auto proxied = node.find("proxy_protocol")) server.proxy_protocol = proxied->boolean();
 
   Names usable;
   for (const GroupEntry& group : groups) {
@@ -131,6 +153,8 @@ std::vector<std::string> ServerEntry::differences_from(const ServerEntry& other)
   if (workers != other.workers) keys.emplace_back("workers");
   if (options != other.options) keys.emplace_back("options");
   if (socket != other.socket) keys.emplace_back("socket");
+  if (tls.has_value() != other.tls.has_value()) keys.emplace_back("tls");
+  if (proxy_protocol != other.proxy_protocol) keys.emplace_back("proxy_protocol");
   return keys;
 }
 

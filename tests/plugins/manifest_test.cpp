@@ -211,6 +211,7 @@ TEST(ManifestSchema, HasTheKeysAndTheRangesThatTheReaderTakes) {
   compare(schema, "", "");
   compare(schema["definitions"]["group"], R"({"groups": {"w": )", "}}");
   compare(schema["definitions"]["server"], R"({"servers": [)", "]}");
+  compare(schema["definitions"]["tls"], R"({"servers": [{"tls": )", "}]}");
   compare(schema["definitions"]["socket"], R"({"servers": [{"socket": )", "}]}");
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,12 +31,22 @@ struct GroupEntry {
   std::string rejection_handler = "reject";
 };
 
-/// An element of a manifest's `servers`. What its service and that service's options mean is up to the program.
+/// A server's `tls`. None of its files has been read.
+struct TlsEntry {
+  std::filesystem::path certificate{};
+  std::filesystem::path key{};
+  std::filesystem::path client_ca{};  ///< Empty if clients need no certificate.
+  std::vector<std::string> alpn{};
+  Duration handshake_timeout = std::chrono::seconds(10);
+};
+
+/// An element of a manifest's `servers`. Its service, with its options, `tls` and `proxy_protocol`, describe a
+/// pipeline, and making that is up to the program.
 struct ServerEntry {
   /// Has this server's groups and `socket` settings. Give it a pipeline, and bind it to `listen`.
   [[nodiscard]] ServerBootstrap bootstrap(const Engine& engine) const;
 
-  /// The keys whose values differ.
+  /// The keys whose values differ. What is inside `tls` is left out, since a running server can take that on.
   [[nodiscard]] std::vector<std::string> differences_from(const ServerEntry& other) const;
 
   std::string place;
@@ -43,6 +55,8 @@ struct ServerEntry {
   std::string options = "{}";  ///< A JSON object, which `PluginOptions` can read.
   std::string boss{};
   std::string workers{};
+  std::optional<TlsEntry> tls{};
+  bool proxy_protocol = false;
 
   std::string socket = "{}";  ///< The JSON object that the rest comes from.
   ChannelOptions channel_options{};

@@ -1,0 +1,83 @@
+#include "entrance.hpp"
+
+#include <fmt/core.h>
+
+#include <loopyard/proxy_protocol.hpp>
+#include <loopyard/tls.hpp>
+
+namespace loopyard::cli {
+namespace {
+
+std::string shell_word(const std::string& text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return word + "'";
+}
+
+/// Offered only where it could overwrite nothing.
+std::string how_to_make(const TlsEntry& files) {
+  std::error_code error;
+  if (exists(files.certificate, error) || exists(files.key, error)) return {};
+  return fmt::format(
+      ". To try it out, make a self-signed certificate and its key with:\n  openssl req -x509 -newkey ec -pkeyopt "
+      "ec_paramgen_curve:P-256 -noenc -days 365 -subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1 "
+      "-keyout {} -out {}",
+      shell_word(files.key), shell_word(files.certificate));
+}
+
+}  // namespace
+
+Entrance::Entrance(const ServerEntry& server) : proxy_protocol_(server.proxy_protocol) {
+  if (!server.tls) return;
+  const TlsEntry& entry = *server.tls;
+  certificate_ = entry.certificate;
+  if constexpr (LOOPYARD_HAS_TLS) {
+    try {
+      tls_.emplace(TlsServerOptions{.identities = {{entry.certificate, entry.key}},
+                                    .protocols = entry.alpn,
+                                    .client_ca = entry.client_ca,
+                                    .limits = {.handshake_timeout = entry.handshake_timeout}});
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}.tls: {}{}", server.place, error.what(), how_to_make(entry)));
+    }
+  } else {
+    throw Error(server.place + ".tls: this loopyard was built without TLS; install OpenSSL 3 and build it again");
+  }
+}
+
+PipelineInitializer Entrance::before(PipelineInitializer service) const {
+  return [self = *this, service = std::move(service)](Pipeline& pipeline) {
+    if (self.proxy_protocol_) pipeline.emplace_back<ProxyProtocolDecoder>();
+    if constexpr (LOOPYARD_HAS_TLS) {
+      if (self.tls_) pipeline.emplace_back<TlsHandler>(*self.tls_);
+    }
+    service(pipeline);
+  };
+}
+
+void Entrance::take_certificates(const Entrance& fresh) const noexcept {
+  if constexpr (LOOPYARD_HAS_TLS) {
+    if (tls_ && fresh.tls_) tls_->replace(*fresh.tls_);
+  }
+}
+
+std::string Entrance::example(const Address& address, const std::string& bare) const {
+  if (const std::size_t scheme = bare.find("http://"); bare.starts_with("curl ") && scheme != std::string::npos) {
+    const std::string line = tls_ ? fmt::format("{}https{} --cacert {}", bare.substr(0, scheme),
+                                                bare.substr(scheme + 4), shell_word(certificate_))
+                                  : bare;
+    return proxy_protocol_ ? line + " --haproxy-protocol" : line;
+  }
+  if (proxy_protocol_) return "point a load balancer at it, such as HAProxy with send-proxy-v2";
+  if (!tls_) return bare;
+  const std::string target = address.is_ip() ? address.to_string() : address.to_string().substr(sizeof "unix:" - 1);
+  return fmt::format("openssl s_client -brief -{} {} -CAfile {}", address.is_ip() ? "connect" : "unix",
+                     shell_word(target), shell_word(certificate_));
+}
+
+std::string Entrance::description() const {
+  if (proxy_protocol_) return tls_ ? " with the PROXY protocol and TLS" : " with the PROXY protocol";
+  return tls_ ? " with TLS" : "";
+}
+
+}  // namespace loopyard::cli
