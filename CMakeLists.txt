@@ -33,7 +33,7 @@ target_link_libraries(loopyard PUBLIC loopyard::headers Threads::Threads PRIVATE
 loopyard_shared_library(loopyard)
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} */CMakeLists.txt)
-foreach(folder kernel plugins transports choosers protocols cli tests)
+foreach(folder kernel plugins transports choosers protocols cli tests examples)
   if(${folder}/CMakeLists.txt IN_LIST folders)
     add_subdirectory(${folder})
   endif()

@@ -1,4 +1,4 @@
-add_library(loopyard-framing SHARED length_field.cpp proxy_protocol.cpp)
+add_library(loopyard-framing SHARED connection.cpp delimited.cpp idle.cpp length_field.cpp proxy_protocol.cpp)
 add_library(loopyard::framing ALIAS loopyard-framing)
 set_target_properties(loopyard-framing PROPERTIES EXPORT_NAME framing UNITY_BUILD ${LOOPYARD_UNITY})
 target_include_directories(loopyard-framing PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocols/include>)

@@ -138,6 +138,10 @@ class ReplyQueue {
     return backlog_->bytes > context.channel().options().high_water_mark;
   }
 
+  [[nodiscard]] bool is_ending_due() const noexcept {
+    return backlog_ && backlog_->ending != Ending::none && turn_ >= backlog_->end_turn;
+  }
+
   EarlyReply& early_reply(Ticket ticket) {
     const auto number = static_cast<std::uint64_t>(ticket);
     if (number < turn_ || number >= issued_ || backlog().early[number].is_finished) {
@@ -172,7 +176,11 @@ class ReplyQueue {
       is_finished = entry.mapped().is_finished;
       context.hold_replies(backlog_->bytes -= entry.mapped().bytes);
       for (Item& item : entry.mapped().items) {
-        item.index() == 0 ? context.write(std::get<0>(std::move(item))) : context.confirm(std::get<1>(item));
+        if (auto* part = std::get_if<0>(&item)) {
+          context.write(std::move(*part));
+        } else {
+          context.confirm(std::get<1>(item));
+        }
       }
       if (!backlog_) return;  // a write led to `abandon`
     }
@@ -181,9 +189,13 @@ class ReplyQueue {
     }
     backlog_->is_full &= pending() >= limits_.max_pending;
     regulate(context);
-    if (backlog_->ending != Ending::none && turn_ >= backlog_->end_turn) {
+    if (is_ending_due()) {
       // In a task, since a channel that is closing would refuse the promise that may follow this write.
-      context.schedule([this, &context] { backlog_ ? pass_ending_on(context, *backlog_) : void(); }, Duration::zero());
+      context.schedule(
+          [this, &context] {
+            if (is_ending_due()) pass_ending_on(context, *backlog_);
+          },
+          Duration::zero());
     }
     if (backlog_->early.empty() && !backlog_->is_full && backlog_->ending == Ending::none) backlog_.reset();
   }
@@ -197,8 +209,8 @@ class ReplyQueue {
     if (pending() == 0) return how == Ending::close ? context.close() : context.shutdown_output();
     Backlog& waiting = backlog();
     if (waiting.ending >= how) return;
-    if (std::exchange(waiting.ending, how) != Ending::none) return;
     waiting.end_turn = issued_;
+    if (std::exchange(waiting.ending, how) != Ending::none) return;
     if (limits_.close_timeout > Duration::zero()) watch_ending(context);
   }
 
@@ -211,7 +223,7 @@ class ReplyQueue {
           if (backlog_->has_progressed) return watch_ending(context);
           backlog_->ending = Ending::close;
           abandon(context);
-          context.fire_error(Timeout("a request was still unanswered at the close_timeout of a closing channel"));
+          context.fire_error(Error("a request was still unanswered at the close_timeout of a closing channel"));
         },
         limits_.close_timeout);
   }

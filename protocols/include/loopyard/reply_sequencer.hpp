@@ -52,6 +52,14 @@ class ReplySequencer final : public BasicHandler<Request, Ticketed<Request>, Ans
   /// Requests whose replies have not been written whole. [loop thread]
   [[nodiscard]] std::size_t pending() const noexcept { return replies_.pending(); }
 
+  /// Whether a reply that comes in many parts should give another now, or wait for `on_writability_changed`.
+  /// [loop thread]
+  [[nodiscard]] bool is_writable(Ticket ticket) {
+    return context_ != nullptr && replies_.is_writable(*context_, ticket);
+  }
+
+  void on_added(Context& context) override { context_ = &context; }
+
   void on_read(Context& context, Request request) override {
     if (replies_.is_closing()) return;
     context.fire_read({replies_.issue(), std::move(request)});
@@ -70,6 +78,7 @@ class ReplySequencer final : public BasicHandler<Request, Ticketed<Request>, Ans
 
  private:
   ReplyQueue<Reply> replies_;
+  Context* context_ = nullptr;
 };
 
 }  // namespace loopyard

@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <stdexcept>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include <loopyard/delimited.hpp>
+
+namespace loopyard {
+namespace detail {
+
+std::size_t DelimitedDecoder::decode(Context& context, ByteView input) {
+  Ending ending = find(input.skip(searched_));
+  ending.start += std::exchange(searched_, 0);
+  if (is_discarding_ || ending.start > max_frame_bytes_) [[unlikely]] {
+    return discard(context, ending);
+  }
+  if (ending.size == 0) {
+    searched_ = ending.start;
+    return 0;
+  }
+  emit(context, input.first(ending.start + (strips_ ? 0 : ending.size)));
+  return ending.start + ending.size;
+}
+
+std::size_t DelimitedDecoder::discard(Context& context, Ending ending) {
+  const bool was_discarding = std::exchange(is_discarding_, ending.size == 0);
+  if (fails_fast_ ? !was_discarding : !is_discarding_) {
+    context.fire_error(TooLongFrame(fmt::format("a frame is longer than the limit of {} bytes", max_frame_bytes_)));
+  }
+  return ending.start + ending.size;
+}
+
+}  // namespace detail
+
+LineDecoder::Ending LineDecoder::find(ByteView input) const noexcept {
+  const std::string_view line = input.text().substr(0, input.text().find('\n'));
+  const std::size_t start = line.size() - (line.ends_with('\r') ? 1 : 0);
+  return {start, line.size() == input.size() ? 0 : line.size() + 1 - start};
+}
+
+DelimiterDecoder::DelimiterDecoder(Delimiters delimiters)
+    : DelimitedDecoder(delimiters.max_frame_bytes, delimiters.strip_delimiter, delimiters.fail_fast),
+      delimiters_(std::move(delimiters.any_of)) {
+  if (delimiters_.empty() || std::ranges::any_of(delimiters_, &std::string::empty)) {
+    throw std::invalid_argument("any_of must list at least one delimiter, and no empty one");
+  }
+  for (const std::string& delimiter : delimiters_) {
+    if (first_bytes_.find(delimiter.front()) == std::string::npos) first_bytes_ += delimiter.front();
+  }
+}
+
+DelimiterDecoder::Ending DelimiterDecoder::find(ByteView input) const noexcept {
+  const std::string_view text = input.text();
+  for (std::size_t start = 0;; ++start) {
+    start = first_bytes_.size() == 1 ? text.find(first_bytes_.front(), start) : text.find_first_of(first_bytes_, start);
+    if (start == std::string_view::npos) return {text.size(), 0};
+    const std::string_view rest = input.skip(start).text();
+    for (const std::string_view delimiter : delimiters_) {
+      if (rest.starts_with(delimiter)) return {start, delimiter.size()};
+      if (delimiter.starts_with(rest)) return {start, 0};  // it would win, so the next bytes decide
+    }
+  }
+}
+
+}  // namespace loopyard
