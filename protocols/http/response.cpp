@@ -1,0 +1,178 @@
+#include <charconv>
+#include <cstring>
+#include <ctime>
+#include <stdexcept>
+#include <string>
+
+#include <fmt/core.h>
+
+#include <loopyard/http/headers.hpp>
+
+#include "request_reader.hpp"
+#include "response_text.hpp"
+
+namespace loopyard::http {
+namespace {
+
+constexpr std::uint8_t in_name = 1;
+constexpr std::uint8_t in_value = 2;
+
+/// Where each byte may stand.
+constexpr auto allowed = [] {
+  std::array<std::uint8_t, 256> table{};
+  table['\t'] = table[' '] = in_value;
+  for (std::size_t byte = '!'; byte < table.size(); ++byte) table[byte] = byte < 127 ? in_name | in_value : in_value;
+  for (const char separator : std::string_view(R"("(),/:;<=>?@[\]{})")) {
+    table[static_cast<std::size_t>(separator)] = in_value;
+  }
+  table[127] = 0;
+  return table;
+}();
+
+bool is_all(std::uint8_t place, std::string_view text) {
+  for (const char byte : text) place &= allowed[static_cast<unsigned char>(byte)];
+  return place != 0;
+}
+
+/// The `Date` line, which each thread makes once a second.
+std::string_view date_line() {
+  struct Cached {
+    std::time_t second = -1;
+    std::array<char, sizeof "Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n" - 1> text{};
+  };
+  constinit thread_local Cached cached;
+  if (const std::time_t now = std::time(nullptr); now != cached.second) [[unlikely]] {
+    constexpr std::string_view days = "SunMonTueWedThuFriSat";  // strftime's would follow the locale
+    constexpr std::string_view months = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    std::tm utc{};
+    ::gmtime_r(&now, &utc);
+    fmt::format_to_n(cached.text.data(), cached.text.size(), "Date: {}, {:02} {} {:04} {:02}:{:02}:{:02} GMT\r\n",
+                     days.substr(3 * static_cast<std::size_t>(utc.tm_wday), 3), utc.tm_mday,
+                     months.substr(3 * static_cast<std::size_t>(utc.tm_mon), 3), utc.tm_year + 1900, utc.tm_hour,
+                     utc.tm_min, utc.tm_sec);
+    cached.second = now;
+  }
+  return {cached.text.data(), cached.text.size()};
+}
+
+bool has_body(int status) { return status >= 200 && status != 204 && status != 304; }
+
+constexpr std::size_t most_added_bytes = 256;  // the status line, the codec's own fields and a chunk's marks
+constexpr std::size_t most_copied_bytes = 512;
+
+}  // namespace
+
+void Response::refuse_status(int status) {
+  throw std::invalid_argument(fmt::format("a status must be from 100 to 599, not {}", status));
+}
+
+Response& Response::header(std::string_view name, std::string_view value) & {
+  if (name.empty() || !is_all(in_name, name) || !is_all(in_value, value)) {
+    throw std::invalid_argument(fmt::format("header {:?} needs a token for a name, and no control character", name));
+  }
+  if (same_token(name, "content-length") || same_token(name, "transfer-encoding") || same_token(name, "connection")) {
+    throw std::invalid_argument(fmt::format("the codec writes {} itself: use body, stream, close or upgrade", name));
+  }
+  has_date_ = has_date_ || same_token(name, "date");
+
+  const std::size_t size = name.size() + value.size() + 4;
+  char* line = fields_.data() + fields_size_;
+  if (more_fields_.empty() && size <= fields_.size() - fields_size_) {
+    fields_size_ = static_cast<std::uint8_t>(fields_size_ + size);
+  } else {
+    more_fields_.resize(more_fields_.size() + size);
+    line = more_fields_.data() + more_fields_.size() - size;
+  }
+  for (const std::string_view text : {name, std::string_view(": "), value, std::string_view("\r\n")}) {
+    line = std::ranges::copy(text, line).out;
+  }
+  return *this;
+}
+
+Response& Response::upgrade(PipelineInitializer next) & {
+  if (!next || !exchange_.may_upgrade || (status_ != 101 && status_ / 100 != 2)) {
+    throw std::invalid_argument("an upgrade needs an initializer, and a 101 to an Upgrade or a 2xx to a CONNECT");
+  }
+  next_ = std::make_shared<const PipelineInitializer>(std::move(next));
+  return *this;
+}
+
+Response Response::to_owned() const {
+  Response copy = *this;
+  if (!owner_ && !body_.empty()) copy.body(std::string(body_.text()));
+  return copy;
+}
+
+Framing ResponseText::framing_of(const Response& head) noexcept {
+  if (head.exchange_.is_head || !has_body(head.status_) || head.next_) return Framing::dropped;
+  if (head.kind_ == Response::Kind::whole || head.length_ != Response::unknown_length) return Framing::counted;
+  return head.exchange_.is_http_1_0 ? Framing::until_close : Framing::chunked;
+}
+
+ResponseText::ResponseText(const Response& response, bool keep_alive) {
+  static_assert(sizeof room_ >= sizeof response.fields_ + most_added_bytes + most_copied_bytes);
+  if (!response.more_fields_.empty()) {
+    more_room_.resize(room_.size() + response.more_fields_.size());
+    start_ = cursor_ = more_room_.data();
+  }
+  if (response.status_ == 200) {
+    put("HTTP/1.1 200 OK\r\n");
+  } else {
+    put("HTTP/1.1 ");
+    put_number(response.status_, 10);
+    put(" ");
+    put(reason_phrase(response.status_));
+    put("\r\n");
+  }
+  if (!response.has_date_ && response.status_ >= 200) put(date_line());
+  put({response.fields_.data(), response.fields_size_});
+  put({response.more_fields_.data(), response.more_fields_.size()});
+
+  const std::uint64_t length = response.kind_ == Response::Kind::whole ? response.body_.size() : response.length_;
+  if (has_body(response.status_) && !response.next_) {
+    if (length != Response::unknown_length) {
+      put("Content-Length: ");
+      put_number(length, 10);
+      put("\r\n");
+    } else if (!response.exchange_.is_http_1_0) {
+      put("Transfer-Encoding: chunked\r\n");
+    }
+  }
+  if (response.status_ == 101) {
+    put("Connection: Upgrade\r\n");
+  } else if (response.status_ >= 200 && !response.next_) {
+    if (!keep_alive) put("Connection: close\r\n");
+    if (keep_alive && response.exchange_.is_http_1_0) put("Connection: keep-alive\r\n");
+  }
+  put("\r\n");
+  put_body(response, framing_of(response));
+}
+
+ResponseText::ResponseText(const Response& response, Framing framing) { put_body(response, framing); }
+
+void ResponseText::put_body(const Response& response, Framing framing) noexcept {
+  if (framing == Framing::dropped) return;
+  if (response.kind_ != Response::Kind::end) body = response.body_;
+  if (framing == Framing::chunked) {
+    if (response.kind_ == Response::Kind::end) return put("0\r\n\r\n");
+    if (body.empty()) return;  // an empty chunk would end the body
+    put_number(body.size(), 16);
+    put("\r\n");
+    back = "\r\n";
+  }
+  if (body.size() > most_copied_bytes) return;
+  put(std::exchange(body, {}).text());
+  put(std::exchange(back, {}).text());
+}
+
+inline void ResponseText::put(std::string_view text) noexcept {
+  if (text.empty()) return;
+  char* const at = std::exchange(cursor_, cursor_ + text.size());
+  std::memcpy(at, text.data(), text.size());
+}
+
+inline void ResponseText::put_number(std::uint64_t number, int base) noexcept {
+  cursor_ = std::to_chars(cursor_, cursor_ + 20, number, base).ptr;
+}
+
+}  // namespace loopyard::http
