@@ -8,6 +8,24 @@
 namespace loopyard::cli {
 namespace {
 
+/// A bad header or handshake is the peer's doing and has closed its channel, and no peer should be able to fill the
+/// log.
+class Discretion final : public EventHandler {
+ public:
+  void on_active(Context& context) override {
+    is_past_header_ = true;
+    context.fire_active();
+  }
+
+  void on_error(Context& context, const Failure& failure) override {
+    const bool is_from_tls = failure.code().category().name() == std::string_view("loopyard.tls");
+    if (is_past_header_ && !is_from_tls) context.fire_error(failure);
+  }
+
+ private:
+  bool is_past_header_ = false;
+};
+
 std::string shell_word(const std::string& text) {
   std::string word = "'";
   for (const char letter : text) word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
@@ -46,12 +64,14 @@ Entrance::Entrance(const ServerEntry& server) : proxy_protocol_(server.proxy_pro
 }
 
 PipelineInitializer Entrance::before(PipelineInitializer service) const {
+  if (!proxy_protocol_ && !tls_) return service;
   return [self = *this, service = std::move(service)](Pipeline& pipeline) {
     if (self.proxy_protocol_) pipeline.emplace_back<ProxyProtocolDecoder>();
     if constexpr (LOOPYARD_HAS_TLS) {
       if (self.tls_) pipeline.emplace_back<TlsHandler>(*self.tls_);
     }
     service(pipeline);
+    pipeline.emplace_back<Discretion>();
   };
 }
 

@@ -71,7 +71,7 @@ void TlsHandler::on_input_shutdown(Context& context) {
 
 /// Like the end of a plain stream, it waits behind all input and for the end of a pause.
 void TlsHandler::deliver_input_end(Context& context) {
-  if (!(peer_notified_ || saw_fin_) || end_delivered_) return;
+  if (!(peer_notified_ || saw_fin_) || end_delivered_ || output_ == Output::closing) return;
   if (stage_ != Stage::established || !held_input_.empty() || !context.is_reading()) return;
   end_delivered_ = true;
   if (peer_notified_ && context.allows_half_closure()) return context.fire_input_shutdown();

@@ -105,6 +105,11 @@ TEST_P(ServeTls, CurlPostsThroughAProxyHeaderAndTlsAcrossASwap) {
   EXPECT_TRUE(shell(curl + " --haproxy-protocol --tls-max 1.2") == body + "[status 0]\n");
   command->await("applied");
   EXPECT_THAT(shell(curl), says("[status 35]")) << "the header is not optional";
+  EXPECT_THAT(shell(curl + " --haproxy-protocol --cacert " + Certificate(folder, "other").files.certificate.string()),
+              says("[status 60]"));
+  command->signal(SIGTERM);
+  EXPECT_EQ(command->status(), 0);
+  EXPECT_THAT(command->output(), ::testing::Not(says("warning"))) << "no peer may fill the log";
 }
 
 TEST(ReadyTlsManifest, WorksAfterTheLineInItsCommentWhichTheErrorGivesToo) {

@@ -1,5 +1,4 @@
-#include <malloc.h>
-
+#include <cstring>
 #include <random>
 
 #include "tls_test.hpp"
@@ -229,29 +228,50 @@ TEST_P(TlsPolicy, TheResultDoesNotDependOnHowInputIsSplitOrPaused) {
   }
 }
 
-#ifdef __GLIBC__
-TEST_P(TlsPolicy, AnIdleConnectionKeepsNoBuffers) {
-  constexpr std::size_t pairs = 40;
-  shared_context.emplace(server_options);
-  std::vector<Pair> all;
-  const auto add = [&](std::size_t traffic) {
-    const std::size_t before = mallinfo2().uordblks;
-    for (std::size_t i = 0; i < pairs; ++i) {
-      const Pair& pair = all.emplace_back(connect());
-      session(pair.server);
-      pair.client->channel().write(numbered_bytes(traffic));
-      EXPECT_TRUE(receives(pair.client, numbered_bytes(traffic)));
-      for (const auto& end : {pair.client, pair.server})
-        end->with([](End::Seen& seen) { std::string().swap(seen.input); });
-    }
-    return static_cast<long>(mallinfo2().uordblks - before) / static_cast<long>(pairs);
-  };
-  if (add(100'000) <= 0) GTEST_SKIP() << "another allocator is in use";
-  const long unused = add(0);
-  const long used = add(100'000);
-  RecordProperty("bytes_a_pair", static_cast<int>(used));
-  EXPECT_LT(std::abs(used - unused), 8 << 10) << "half of one record's buffer: " << unused << ", " << used;
+/// Counts OpenSSL's blocks that could hold a record.
+struct RecordBuffers {
+  static constexpr std::size_t header = alignof(std::max_align_t);
+
+  static void* allocate(std::size_t size, const char* /*file*/, int /*line*/) {
+    auto* const block = static_cast<char*>(std::malloc(header + size));
+    std::memcpy(block, &size, sizeof size);
+    if (is_large(size)) ++alive, ++made;
+    return block + header;
+  }
+  static void* resize(void* old, std::size_t size, const char* file, int line) {
+    void* const fresh = allocate(size, file, line);
+    if (old != nullptr) std::memcpy(fresh, old, std::min(size, size_of(old)));
+    release(old, file, line);
+    return fresh;
+  }
+  static void release(void* memory, const char* /*file*/, int /*line*/) {
+    if (memory == nullptr) return;
+    if (is_large(size_of(memory))) --alive;
+    std::free(static_cast<char*>(memory) - header);
+  }
+  static std::size_t size_of(void* memory) {
+    return *reinterpret_cast<std::size_t*>(static_cast<char*>(memory) - header);
+  }
+  static bool is_large(std::size_t size) { return size > 16'384 && size < 24'000; }
+
+  static inline std::atomic<int> alive = 0;
+  static inline std::atomic<int> made = 0;
+};
+const int counts_record_buffers =
+    CRYPTO_set_mem_functions(RecordBuffers::allocate, RecordBuffers::resize, RecordBuffers::release);
+
+TEST_P(TlsPolicy, AnIdleConnectionKeepsNoRecordBuffers) {
+  ASSERT_EQ(counts_record_buffers, 1);
+  for (const std::size_t traffic : {0U, 100'000U}) {
+    const Pair pair = connect();
+    const Channel client = pair.client->channel();
+    client.write(numbered_bytes(traffic));
+    ASSERT_TRUE(receives(pair.client, numbered_bytes(traffic)));
+    EXPECT_FALSE(run_until([&] { return !client.is_open(); }, 1s));
+    EXPECT_EQ(pair.client->events() + pair.server->events(), "SS");
+    EXPECT_EQ(RecordBuffers::alive, 0) << "after " << traffic << " bytes";
+  }
+  EXPECT_GT(RecordBuffers::made, 10);
 }
-#endif
 
 }  // namespace tls_test
