@@ -2,6 +2,7 @@
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
+find_package(OpenSSL 3.0 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(bench_liburing REQUIRED IMPORTED_TARGET liburing>=2.3)
 pkg_check_modules(bench_libuv REQUIRED IMPORTED_TARGET libuv)
@@ -19,13 +20,15 @@ endfunction()
 
 bench_program(swap            live/swap.cpp        loopyard::loopyard fmt::fmt)
 bench_program(balance         live/balance.cpp     loopyard::loopyard fmt::fmt)
-bench_program(load            load/main.cpp)
-bench_program(loopyard-server servers/loopyard.cpp loopyard::framing)
+bench_program(load            load/main.cpp        OpenSSL::SSL)
+bench_program(loopyard-server servers/loopyard.cpp loopyard::framing loopyard::http)
 bench_program(epoll-server    servers/epoll.cpp)
 bench_program(io_uring-server servers/io_uring.cpp PkgConfig::bench_liburing)
 bench_program(asio-server     servers/asio.cpp     Boost::headers)
 bench_program(libuv-server    servers/libuv.cpp    PkgConfig::bench_libuv)
 bench_program(libevent-server servers/libevent.cpp PkgConfig::bench_libevent)
+bench_program(loopyard-tls    servers/loopyard_tls.cpp loopyard::tls)
+bench_program(asio-tls        servers/asio_tls.cpp Boost::headers OpenSSL::SSL)
 bench_program(loopyard-tasks  tasks/loopyard.cpp   loopyard::loopyard)
 bench_program(asio-tasks      tasks/asio.cpp       Boost::headers)
 bench_program(libuv-tasks     tasks/libuv.cpp      PkgConfig::bench_libuv)
@@ -34,11 +37,25 @@ bench_program(libevent-tasks  tasks/libevent.cpp   PkgConfig::bench_libevent)
 # Boost 1.74 does not know that clang has standard coroutines.
 target_compile_definitions(bench-asio-tasks PRIVATE BOOST_ASIO_HAS_CO_AWAIT=1 BOOST_ASIO_HAS_STD_COROUTINE=1)
 
+# proxy_program(NAME PROGRAM) writes bench-NAME-proxy, which takes its upstream's address.
+function(proxy_program name program)
+  file(GENERATE OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/bench-${name}-proxy
+       CONTENT "#!/bin/sh\nexec python3 '${CMAKE_CURRENT_SOURCE_DIR}/servers/proxy.py' ${name} '${program}' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endfunction()
+
+proxy_program(loopyard $<TARGET_FILE:loopyard-cli>)
+add_dependencies(bench loopyard-cli)
+find_program(BENCH_HAPROXY haproxy PATHS /usr/sbin)
+if(BENCH_HAPROXY)
+  proxy_program(haproxy ${BENCH_HAPROXY})
+endif()
+
 # Netty is optional, so that checking the C++ needs no JDK. The runner says which contenders were not built.
 find_package(Java 17 QUIET COMPONENTS Development)
 include(UseJava)
 set(netty_jars "")
-foreach(jar netty-common netty-buffer netty-resolver netty-transport netty-codec jctools-core)
+foreach(jar netty-common netty-buffer netty-resolver netty-transport netty-codec netty-codec-http jctools-core)
   find_jar(BENCH_JAR_${jar} ${jar})
   list(APPEND netty_jars ${BENCH_JAR_${jar}})
 endforeach()
@@ -47,7 +64,8 @@ if(NOT Java_FOUND OR netty_jars MATCHES "NOTFOUND")
   return()
 endif()
 
-add_jar(bench-netty SOURCES servers/NettyServer.java tasks/NettyTasks.java INCLUDE_JARS ${netty_jars})
+add_jar(bench-netty SOURCES servers/NettyServer.java servers/NettyHttp.java tasks/NettyTasks.java
+        INCLUDE_JARS ${netty_jars})
 add_dependencies(bench bench-netty)
 
 # netty_program(NAME CLASS JVM_OPTIONS) writes bench-NAME, a script that starts like any other contender.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -11,6 +12,7 @@
 
 #include "common/address.hpp"
 #include "load/payloads.hpp"
+#include "load/tls_stream.hpp"
 
 namespace bench {
 
@@ -20,6 +22,7 @@ struct Habits {
   int socket_type = SOCK_STREAM;
   bool reconnect = false;  ///< A new connection for every request.
   bool sleep = false;      ///< Wait in `poll` when there is nothing to do, instead of spinning.
+  bool tls = false;
 };
 
 /// Connections that each keep one request in flight and compare its reply with it.
@@ -59,6 +62,7 @@ class Clients {
     std::string_view unsent{};
     std::string_view awaited{};
     Clock::time_point started{};
+    std::optional<TlsStream> tls{};
   };
 
   void exchange(std::span<Client> clients, Clock::duration duration) {
@@ -88,6 +92,7 @@ class Clients {
       close(std::exchange(client.fd, -1));
       client.fd = connect_socket();
     }
+    if (habits_.tls && (habits_.reconnect || !client.tls)) client.tls.emplace(client.fd);
     ++started_;
     client.started = now;
     client.unsent = client.awaited = payloads_[client.serial++];
@@ -95,14 +100,17 @@ class Clients {
   }
 
   static bool send_some(Client& client) {
-    const ssize_t sent = send(client.fd, client.unsent.data(), client.unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t sent = client.tls
+                             ? client.tls->send(client.unsent)
+                             : send(client.fd, client.unsent.data(), client.unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno == EAGAIN) return false;
     client.unsent.remove_prefix(static_cast<std::size_t>(checked(sent, "send")));
     return true;
   }
 
   bool receive_some(Client& client) {
-    const ssize_t received = recv(client.fd, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    const ssize_t received =
+        client.tls ? client.tls->receive(buffer_) : recv(client.fd, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
     if (received < 0 && errno == EAGAIN) return false;
     const std::string_view reply(buffer_.data(), static_cast<std::size_t>(checked(received, "recv")));
     if (reply.empty()) throw std::runtime_error("the server closed a connection before it replied");

@@ -61,8 +61,9 @@ void measure_traffic(Clients& clients, Clock::duration duration, std::size_t mes
 void generate_load(int argc, char** argv) {
   const std::string usage =
       "echo|frames|udp|churn|idle ADDRESS --server PID [--connections N] [--size BYTES] [--frames N] [--seconds S] "
-      "[--wait spin|sleep], with numbers above 0";
-  const CommandLine line(argc, argv, usage, {"--server", "--connections", "--size", "--frames", "--seconds", "--wait"});
+      "[--wait spin|sleep] [--tls on|off], with numbers above 0";
+  const CommandLine line(argc, argv, usage,
+                         {"--server", "--connections", "--size", "--frames", "--seconds", "--wait", "--tls"});
   const std::string& mode = line.first();
   const std::string wait = line.option("--wait", "spin");
   const auto server = parse_number<pid_t>(line.option("--server", "0"));
@@ -77,7 +78,10 @@ void generate_load(int argc, char** argv) {
   const bool framed = mode == "frames";
   const int type = mode == "udp" ? SOCK_DGRAM : SOCK_STREAM;
   Clients clients(Address(line.second()), Payloads(size, framed ? frames : 0),
-                  {.socket_type = type, .reconnect = mode == "churn", .sleep = wait == "sleep"});
+                  {.socket_type = type,
+                   .reconnect = mode == "churn",
+                   .sleep = wait == "sleep",
+                   .tls = line.option("--tls") == "on"});
   if (mode == "idle") return measure_idle(clients, connections, server);
   clients.add(connections);
   measure_traffic(clients, std::chrono::duration_cast<Clock::duration>(seconds), framed ? frames : 1, server);

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Kind = Literal["server", "tasks"]
+Kind = Literal["server", "tasks", "proxy", "tls"]
 KIB = 1024
 MIB = 1024 * KIB
 
@@ -20,16 +20,20 @@ class Contender:
 
 
 CONTENDERS = (
-    Contender("loopyard", "loopyard", ("server", "tasks")),
+    Contender("loopyard", "loopyard", ("server", "tasks", "proxy", "tls")),
     Contender("loopyard-adaptive", "loopyard", ("server", "tasks"), ("--strategy", "adaptive")),
-    Contender("loopyard-io_uring", "loopyard", ("server",), ("--transport", "io_uring")),
+    Contender("loopyard-io_uring", "loopyard", ("server", "tls"), ("--transport", "io_uring")),
     Contender("loopyard-poll", "loopyard", ("server",), ("--transport", "poll")),
+    Contender("loopyard-coroutine", "loopyard", ("server",), ("--api", "coroutine")),
+    Contender("haproxy", "haproxy", ("proxy",)),
     Contender("epoll", "epoll", ("server",)),
     Contender("io_uring", "io_uring", ("server",)),
-    Contender("asio", "asio", ("server", "tasks")),
+    Contender("asio", "asio", ("server", "tasks", "tls")),
     Contender("libuv", "libuv", ("server", "tasks")),
     Contender("libevent", "libevent", ("server", "tasks")),
     Contender("netty", "netty", ("server", "tasks"), warm_up_seconds=3.0),
+    # Debian has no uWebSockets. It is measured if you put a server that keeps the contract among the programs.
+    Contender("uwebsockets", "uwebsockets", ("server",)),
 )
 
 
@@ -45,13 +49,16 @@ class SocketRow:
     frames: int = 1
     unix: bool = False
     client_sleeps: bool = False
+    proxied: bool = False  # The contender relays to the epoll server, which shares the load's CPU.
+    tls: bool = False  # Version 1.3 with X25519 and a P-256 certificate, and a full handshake for each connection.
     without: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         frames = f"{self.frames}x" if self.mode == "frames" else ""
         size = byte_size(self.size).replace(" ", "")
-        return f"{'unix-' * self.unix}{self.mode}-{self.connections}-{frames}{size}"
+        way = f"{'proxy-' * self.proxied}{'tls-' * self.tls}{'unix-' * self.unix}"
+        return f"{way}{self.mode}-{self.connections}-{frames}{size}"
 
     @property
     def title(self) -> str:
@@ -60,7 +67,23 @@ class SocketRow:
         load = f"{self.frames} of {size} a write" if self.mode == "frames" else size
         connections = f"{self.connections:,} connection{'s' * (self.connections > 1)}"
         waiting = ", a client that sleeps while it waits" * self.client_sleeps
+        mode += " through a proxy" * self.proxied + " over TLS" * self.tls
         return f"{mode}{' over Unix sockets' * self.unix}, {connections}, {load}{waiting}"
+
+
+@dataclass(frozen=True)
+class HttpRow:
+    connections: int
+    pipelined: int
+    headers: Literal["bare", "browser"] = "bare"
+
+    @property
+    def name(self) -> str:
+        return f"http-{self.connections}-{self.pipelined}x{self.headers}"
+
+    @property
+    def title(self) -> str:
+        return f"HTTP plaintext, wrk, {self.connections} connections, {self.pipelined} at once, {self.headers} headers"
 
 
 @dataclass(frozen=True)
@@ -76,7 +99,7 @@ class TaskRow:
         return f"{self.what}, {self.count:,} times"
 
 
-Row = SocketRow | TaskRow
+Row = SocketRow | HttpRow | TaskRow
 
 # The churn, UDP and Unix rows compare with the floor, Asio and libuv.
 FEWER_PEERS = ("io_uring", "libevent", "netty")
@@ -91,9 +114,17 @@ SOCKET_ROWS = (
     SocketRow("frames", 64, 32, frames=256, unix=True, without=FEWER_PEERS),
     SocketRow("udp", 64, 64, without=FEWER_PEERS),
     SocketRow("churn", 16, 64, without=FEWER_PEERS),
+    SocketRow("echo", 64, 64, client_sleeps=True, proxied=True),
+    SocketRow("echo", 16, 64 * KIB, client_sleeps=True, proxied=True),
+    SocketRow("churn", 16, 64, client_sleeps=True, proxied=True),
+    SocketRow("echo", 64, 64, tls=True),
+    SocketRow("echo", 16, 64 * KIB, tls=True),
+    SocketRow("churn", 16, 64, tls=True),
     # These two peers keep buffers for each connection because that is fastest, so their size would say nothing.
     SocketRow("idle", 15_000, 64, without=("asio", "io_uring")),
 )
+
+HTTP_ROWS = (HttpRow(64, 16), HttpRow(64, 1), HttpRow(64, 16, "browser"), HttpRow(64, 1, "browser"))
 
 TASK_ROWS = (
     TaskRow("execute", "`execute` from another thread", "execute", 2_000_000),
@@ -127,13 +158,21 @@ WIDE_ROWS: tuple[Row, ...] = (
     *(replace(row, name=f"{row.name}-x10", count=10 * row.count) for row in TASK_ROWS),
 )
 
-MAIN_ROWS: tuple[Row, ...] = (*SOCKET_ROWS, *TASK_ROWS)
+MAIN_ROWS: tuple[Row, ...] = (*SOCKET_ROWS, *HTTP_ROWS, *TASK_ROWS)
 SETS = {"main": MAIN_ROWS, "wide": WIDE_ROWS, "all": MAIN_ROWS + WIDE_ROWS}
 
 
 def kind_of(row: Row) -> Kind:
-    return "server" if isinstance(row, SocketRow) else "tasks"
+    if isinstance(row, SocketRow) and row.proxied:
+        return "proxy"
+    if isinstance(row, SocketRow) and row.tls:
+        return "tls"
+    return "tasks" if isinstance(row, TaskRow) else "server"
 
 
 def enters(contender: Contender, row: Row) -> bool:
+    if isinstance(row, HttpRow):
+        return contender.program in ("loopyard", "netty", "uwebsockets")
+    if contender.program == "uwebsockets":
+        return False
     return kind_of(row) in contender.kinds and not (isinstance(row, SocketRow) and contender.name in row.without)

@@ -1,17 +1,19 @@
 """Starts one contender on one row, warms it up, and takes samples from it."""
 
+import http.client
 import json
+import math
 import os
 import select
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from catalog import Contender, Kind, Row, SocketRow, TaskRow
+from catalog import Contender, HttpRow, Kind, Row, SocketRow, TaskRow
 
 Sample = dict[str, float]
 Sampler = Callable[[], Sample]
@@ -83,16 +85,30 @@ class Child:
         return Unsupported(reason) if status == UNSUPPORTED_STATUS else Failed(f"{reason} (status {status})".strip())
 
 
+def make_identity(folder: str) -> str:
+    """Returns a new file with a self-signed certificate and its key."""
+    file = f"{folder}/identity.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc",
+                    "-subj", "/CN=localhost", "-keyout", file, "-out", file], check=True, capture_output=True)
+    return file
+
+
 @contextmanager
 def serving(rig: Rig, row: SocketRow, contender: Contender) -> Iterator[Callable[[float], Sample]]:
     """Yields a function that loads the contender's server for some seconds."""
     service = row.mode if row.mode in ("frames", "udp") else "echo"
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
         address = f"unix:{folder}/socket" if row.unix else "127.0.0.1:0"
-        with Child([rig.program(contender, "server"), service, address, *contender.options], rig.server_cpu) as server:
+        start: list[object] = [rig.program(contender, "server"), service, address, *contender.options]
+        if row.tls:
+            start = [rig.program(contender, "tls"), *start[1:], "--identity", make_identity(folder)]
+        if row.proxied:
+            upstream = Child([rig.programs / "bench-epoll-server", service, address], rig.load_cpu)
+            start = [rig.program(contender, "proxy"), running.enter_context(upstream).read_line()]
+        with Child(start, rig.server_cpu) as server:
             command = [rig.programs / "bench-load", row.mode, server.read_line(), "--server", server.pid,
                        "--connections", row.connections, "--size", row.size, "--frames", row.frames,
-                       "--wait", "sleep" if row.client_sleeps else "spin"]
+                       "--wait", "sleep" if row.client_sleeps else "spin", "--tls", "on" if row.tls else "off"]
 
             def load(seconds: float) -> Sample:
                 with Child([*command, "--seconds", seconds], rig.load_cpu) as generator:
@@ -122,6 +138,39 @@ def idle_sampler(rig: Rig, row: SocketRow, contender: Contender) -> Iterator[Sam
     yield sample
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def http_sampler(rig: Rig, row: HttpRow, contender: Contender) -> Iterator[Sampler]:
+    """wrk checks each reply's framing and status. It would be the bottleneck if it compared bodies too."""
+    with Child([rig.program(contender, "server"), "http", "127.0.0.1:0", *contender.options], rig.server_cpu) as server:
+        address = server.read_line()
+        with closing(http.client.HTTPConnection(address, timeout=PATIENCE_SECONDS)) as client:
+            client.request("GET", "/plaintext")
+            if client.getresponse().read() != b"Hello, World!":
+                raise Failed("a wrong body")
+
+        def load(seconds: float) -> Sample:
+            command = ["wrk", "-t1", f"-c{row.connections}", f"-d{math.ceil(seconds)}", "-s",
+                       Path(__file__).with_name("wrk.lua"), f"http://{address}/plaintext", row.pipelined, row.headers]
+            before = cpu_seconds(server.pid)
+            with Child(command, rig.load_cpu) as wrk:
+                while not (line := wrk.read_line(seconds + PATIENCE_SECONDS)).startswith("{"):
+                    server.check_alive()
+            cpu, run = cpu_seconds(server.pid) - before, json.loads(line)
+            if run["errors"] or not run["requests"] or not cpu:
+                raise Failed(f"{run['errors']} errors in {run['requests']} requests")
+            rate = run["requests"] / run["seconds"]
+            return {"rate": rate, "cpu_rate": run["requests"] / cpu, "busy": cpu / run["seconds"]}
+
+        for _ in range(math.ceil(contender.warm_up_seconds)):
+            load(1)
+        yield lambda: load(rig.seconds)
+
+
 @contextmanager
 def task_sampler(rig: Rig, row: TaskRow, contender: Contender) -> Iterator[Sampler]:
     command = [rig.program(contender, "tasks"), row.case, row.count, "--producers", row.producers, *contender.options]
@@ -137,4 +186,6 @@ def task_sampler(rig: Rig, row: TaskRow, contender: Contender) -> Iterator[Sampl
 def sampler(rig: Rig, row: Row, contender: Contender) -> AbstractContextManager[Sampler]:
     if isinstance(row, TaskRow):
         return task_sampler(rig, row, contender)
+    if isinstance(row, HttpRow):
+        return http_sampler(rig, row, contender)
     return (idle_sampler if row.mode == "idle" else traffic_sampler)(rig, row, contender)
