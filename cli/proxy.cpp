@@ -77,23 +77,26 @@ class Relay : public Handler<ByteView> {
     context.allow_half_closure();
   }
 
-  void on_read(Context& /*context*/, ByteView data) override {
-    if (other_) (*other_)->write(data);
+  void on_read(Context& context, ByteView data) override {
+    if (other_) return (*other_)->write(data);
+    early_.append(data.text());
+    context.hold_reading(true);
   }
 
   void on_input_shutdown(Context& context) override {
-    if (!other_ || has_failed(context)) return void(context.close());  // a reset must not look like an orderly end
+    if (has_failed(context)) return context.close();  // a reset must not look like an orderly end
     has_ended_ = true;
+    if (!other_) return;
     (*other_)->shutdown_output();
     if (!other_relay_->has_ended_) return;
     context.close();
     (*other_)->close();
   }
 
-  /// What goes wrong here is a peer's doing, so it is not logged. After its own errors, a socket closes by itself.
-  void on_error(Context& context, const Failure& failure) override {
+  /// What goes wrong here is a peer's doing, so it is not logged. A channel with a reason closes by itself.
+  void on_error(Context& context, const Failure& /*failure*/) override {
     has_failed_ = true;
-    if (failure.as<std::system_error>() == nullptr) context.close();
+    if (!context.channel().close_reason()) context.close();
   }
 
   void on_user_event(Context& context, const std::any& event) override {
@@ -108,7 +111,7 @@ class Relay : public Handler<ByteView> {
   }
 
  protected:
-  /// Does nothing, and returns false, if the other's channel has closed.
+  /// Called on the channel that comes second. Does nothing, and returns false, if the other's has closed.
   bool join(Relay& other) {
     if (!other.own_->channel().is_active()) return false;
     other_ = other.own_->retain();
@@ -116,6 +119,8 @@ class Relay : public Handler<ByteView> {
     other.other_ = own_->retain();
     other.other_relay_ = this;
     own_->channel().couple(other.own_->channel());
+    own_->write(std::exchange(other.early_, {}));
+    if (other.has_ended_) own_->shutdown_output();
     other.own_->hold_reading(false);
     return true;
   }
@@ -128,6 +133,7 @@ class Relay : public Handler<ByteView> {
   Context* own_ = nullptr;
   std::optional<Retained<Context>> other_;
   Relay* other_relay_ = nullptr;  // which `other_` keeps alive
+  std::string early_;             // the one read that can come before there is another channel
   bool has_ended_ = false;
   bool has_failed_ = false;
 };
@@ -149,10 +155,7 @@ class ClientRelay final : public Relay {
  public:
   explicit ClientRelay(std::shared_ptr<ProxyPlan> plan) : plan_(std::move(plan)) {}
 
-  void on_active(Context& context) override {
-    context.hold_reading(true);
-    connect(context, plan_->candidates(context.loop().now()), 0);
-  }
+  void on_active(Context& context) override { connect(context, plan_->candidates(context.loop().now()), 0); }
 
   void on_removed(Context& context) override {
     if (connecting_.is_valid()) std::exchange(connecting_, {}).cancel();

@@ -118,6 +118,24 @@ TEST_F(SimulatedProxy, SkipsADeadUpstreamAndComesBackToIt) {
   EXPECT_THAT(greetings(proxy, 6), ::testing::AllOf(HasSubstr("b"), HasSubstr("c"), ::testing::SizeIs(6)));
 }
 
+TEST_F(SimulatedProxy, KeepsWhatAClientSentAndItsFinWhileItLooksForAnUpstream) {
+  const Address silent = Address::parse("10.0.0.2:1");
+  network().partition(silent, {});
+  for (const std::string& request : {""s, "short"s, numbered_bytes(1 << 20)}) {
+    Peer& server = peers.emplace_back();
+    Peer& client = connect(listen(proxy_to({silent, listen(server)})));
+    client.channel().write(request);
+    client.channel().shutdown_output();
+    run_for(2s);
+    ASSERT_FALSE(server.is_active);
+    EXPECT_GE(client.channel().queued_bytes(), request.size() / 10 * 5) << "it read without a limit";
+    ASSERT_TRUE(becomes(server.saw_fin));
+    EXPECT_TRUE(server.heard() == request);
+    server.channel().write("reply");
+    EXPECT_TRUE(hears(client, "reply"));
+  }
+}
+
 TEST_F(SimulatedProxy, ResetsTheClientWhenEveryUpstreamIsDead) {
   EXPECT_EQ(greetings(listen(proxy_to({Address::parse("127.0.0.1:1")})), 2), "!!");
   EXPECT_EQ(network().open_sockets(), 1U);

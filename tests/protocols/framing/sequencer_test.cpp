@@ -124,6 +124,7 @@ TEST_F(Sequencer, AStreamedReplyThatIsEarlyWaitsAndIsToldWhenToGoOn) {
 TEST_F(Sequencer, ACloseWaitsForRepliesThatAreOwedAndTakesNoMoreRequests) {
   start("\n\n");
   server.close();
+  run_for(1ms);
   client->channel().write("\n");
   answer(1, "B");
   EXPECT_FALSE(client->saw_fin);
