@@ -35,7 +35,7 @@ bool Headers::has_token(std::string_view name, std::string_view token) const noe
 }
 
 std::string_view Request::path() const noexcept {
-  const std::string_view before_query = target.substr(0, target.find('?'));
+  const std::string_view before_query(target.begin(), std::ranges::find(target, '?'));
   if (before_query.starts_with('/')) return before_query;
   const std::size_t scheme_end = before_query.find("://");
   if (scheme_end == std::string_view::npos) return before_query;

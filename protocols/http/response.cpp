@@ -6,33 +6,11 @@
 
 #include <fmt/core.h>
 
-#include <loopyard/http/headers.hpp>
-
 #include "request_reader.hpp"
 #include "response_text.hpp"
 
 namespace loopyard::http {
 namespace {
-
-constexpr std::uint8_t in_name = 1;
-constexpr std::uint8_t in_value = 2;
-
-/// Where each byte may stand.
-constexpr auto allowed = [] {
-  std::array<std::uint8_t, 256> table{};
-  table['\t'] = table[' '] = in_value;
-  for (std::size_t byte = '!'; byte < table.size(); ++byte) table[byte] = byte < 127 ? in_name | in_value : in_value;
-  for (const char separator : std::string_view(R"("(),/:;<=>?@[\]{})")) {
-    table[static_cast<std::size_t>(separator)] = in_value;
-  }
-  table[127] = 0;
-  return table;
-}();
-
-bool is_all(std::uint8_t place, std::string_view text) {
-  for (const char byte : text) place &= allowed[static_cast<unsigned char>(byte)];
-  return place != 0;
-}
 
 /// The `Date` line, which each thread makes once a second.
 std::string_view date_line() {
@@ -66,27 +44,16 @@ void Response::refuse_status(int status) {
   throw std::invalid_argument(fmt::format("a status must be from 100 to 599, not {}", status));
 }
 
-Response& Response::header(std::string_view name, std::string_view value) & {
-  if (name.empty() || !is_all(in_name, name) || !is_all(in_value, value)) {
-    throw std::invalid_argument(fmt::format("header {:?} needs a token for a name, and no control character", name));
-  }
-  if (same_token(name, "content-length") || same_token(name, "transfer-encoding") || same_token(name, "connection")) {
-    throw std::invalid_argument(fmt::format("the codec writes {} itself: use body, stream, close or upgrade", name));
-  }
-  has_date_ = has_date_ || same_token(name, "date");
+void Response::refuse_header(std::string_view name) {
+  throw std::invalid_argument(fmt::format(
+      "header {:?} is refused: a name must be a token, a value must have no control character, and the codec itself "
+      "writes Content-Length, Transfer-Encoding and Connection, as body, stream, close and upgrade tell it",
+      name));
+}
 
-  const std::size_t size = name.size() + value.size() + 4;
-  char* line = fields_.data() + fields_size_;
-  if (more_fields_.empty() && size <= fields_.size() - fields_size_) {
-    fields_size_ = static_cast<std::uint8_t>(fields_size_ + size);
-  } else {
-    more_fields_.resize(more_fields_.size() + size);
-    line = more_fields_.data() + more_fields_.size() - size;
-  }
-  for (const std::string_view text : {name, std::string_view(": "), value, std::string_view("\r\n")}) {
-    line = std::ranges::copy(text, line).out;
-  }
-  return *this;
+char* detail::FieldLines::extend_rest(std::size_t size) {
+  rest_.resize(rest_.size() + size);
+  return rest_.data() + rest_.size() - size;
 }
 
 Response& Response::upgrade(PipelineInitializer next) & {
@@ -110,9 +77,9 @@ Framing ResponseText::framing_of(const Response& head) noexcept {
 }
 
 ResponseText::ResponseText(const Response& response, bool keep_alive) {
-  static_assert(sizeof room_ >= sizeof response.fields_ + most_added_bytes + most_copied_bytes);
-  if (!response.more_fields_.empty()) {
-    more_room_.resize(room_.size() + response.more_fields_.size());
+  static_assert(sizeof room_ >= detail::FieldLines::room_bytes + most_added_bytes + most_copied_bytes);
+  if (!response.fields_.rest().empty()) {
+    more_room_.resize(room_.size() + response.fields_.rest().size());
     start_ = cursor_ = more_room_.data();
   }
   if (response.status_ == 200) {
@@ -125,8 +92,8 @@ ResponseText::ResponseText(const Response& response, bool keep_alive) {
     put("\r\n");
   }
   if (!response.has_date_ && response.status_ >= 200) put(date_line());
-  put({response.fields_.data(), response.fields_size_});
-  put({response.more_fields_.data(), response.more_fields_.size()});
+  put(response.fields_.first());
+  put(response.fields_.rest());
 
   const std::uint64_t length = response.kind_ == Response::Kind::whole ? response.body_.size() : response.length_;
   if (has_body(response.status_) && !response.next_) {

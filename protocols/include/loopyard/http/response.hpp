@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,10 +8,11 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include <loopyard/bytes.hpp>
 #include <loopyard/channel.hpp>
+#include <loopyard/http/field_lines.hpp>
+#include <loopyard/http/headers.hpp>
 #include <loopyard/reply_queue.hpp>
 
 namespace loopyard::http {
@@ -47,8 +47,19 @@ class Response {
  public:
   /// Copies both. Throws `std::invalid_argument` if the name is no token, the value has a control character, or the
   /// field is the codec's own: `Content-Length`, `Transfer-Encoding` or `Connection`.
-  Response& header(std::string_view name, std::string_view value) &;
-  Response&& header(std::string_view name, std::string_view value) && { return std::move(header(name, value)); }
+  /// It is inline so that the compiler can drop the checks of literals.
+  [[gnu::always_inline]] Response& header(std::string_view name, std::string_view value) & {
+    if (name.empty() || !detail::may_stand(detail::in_name, name) || !detail::may_stand(detail::in_value, value) ||
+        same_token(name, "content-length") || same_token(name, "transfer-encoding") || same_token(name, "connection")) {
+      refuse_header(name);
+    }
+    if (same_token(name, "date")) has_date_ = true;
+    fields_.add(name, value);
+    return *this;
+  }
+  [[gnu::always_inline]] Response&& header(std::string_view name, std::string_view value) && {
+    return std::move(header(name, value));
+  }
 
   /// Keeps a string, a vector or `Bytes`, by a copy or a move. A view or a literal is borrowed until it is written.
   template <class Body>
@@ -95,7 +106,7 @@ class Response {
 
   /// A copy that borrows nothing.
   [[nodiscard]] Response to_owned() const;
-  [[nodiscard]] std::size_t weight() const noexcept { return sizeof *this + more_fields_.size() + body_.size(); }
+  [[nodiscard]] std::size_t weight() const noexcept { return sizeof *this + fields_.rest().size() + body_.size(); }
 
  private:
   friend struct Exchange;
@@ -109,18 +120,17 @@ class Response {
       : exchange_(exchange), status_(static_cast<std::uint16_t>(status)), kind_(kind) {}
 
   [[noreturn]] static void refuse_status(int status);
+  [[noreturn]] static void refuse_header(std::string_view name);
 
   Exchange exchange_;
   std::uint64_t length_ = unknown_length;
   ByteView body_;
   std::shared_ptr<const void> owner_;
   std::shared_ptr<const PipelineInitializer> next_;
-  std::vector<char> more_fields_;  // those that did not fit in `fields_`
   std::uint16_t status_;
   Kind kind_;
   bool has_date_ = false;
-  std::uint8_t fields_size_ = 0;
-  std::array<char, 251> fields_;  // as they go on the wire
+  detail::FieldLines fields_;
 };
 
 inline Response Exchange::reply(int status) const {
