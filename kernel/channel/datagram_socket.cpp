@@ -28,6 +28,7 @@ void DatagramSocket::write_datagram(const Datagram& datagram) noexcept {
   if (queued() + datagram.data.size() + sizeof(Datagram) > options().high_water_mark) send_queued();
   if (breaks_cap(queued())) return;
   queue_.push_back(datagram);
+  if (datagram.local == local_address()) queue_.back().local = {};  // naming the usual source costs the system time
   payloads_.insert(payloads_.end(), datagram.data.begin(), datagram.data.end());
   count_output(queued(), in_flight_ || is_connecting());
   if (!in_burst_) defer();
