@@ -9,6 +9,9 @@
 #include <loopyard/length_field.hpp>
 #include <loopyard/plugin_options.hpp>
 
+#include "http.hpp"
+#include "proxy.hpp"
+
 namespace loopyard::cli {
 namespace {
 
@@ -43,12 +46,17 @@ Service framed_echo(std::string_view json) {
           [](const Address& address) { return R"(printf '\0\0\0\5hello' | )" + netcat(address) + " | od -c"; }};
 }
 
+Service proxy(std::string_view json) {
+  return {proxy_pipeline(json), [](const Address& address) { return "echo hello | " + netcat(address); }};
+}
+
 struct KnownService {
   std::string_view name;
   Service (*make)(std::string_view options);
 };
 
-constexpr std::array known_services{KnownService{"echo", echo}, KnownService{"framed-echo", framed_echo}};
+constexpr std::array known_services{KnownService{"echo", echo}, KnownService{"framed-echo", framed_echo},
+                                    KnownService{"http", http_service}, KnownService{"proxy", proxy}};
 
 }  // namespace
 

@@ -51,8 +51,8 @@ public final class NettyServer {
   }
 
   public static void main(String[] arguments) throws InterruptedException {
-    if (arguments.length != 2 || !arguments[0].matches("echo|frames|udp") || !arguments[1].contains(":")) {
-      System.err.println("expected echo|frames|udp ADDRESS");
+    if (arguments.length != 2 || !arguments[0].matches("echo|frames|udp|http") || !arguments[1].contains(":")) {
+      System.err.println("expected echo|frames|udp|http ADDRESS");
       System.exit(1);
     }
     String[] address = arguments[1].split(":");
@@ -74,6 +74,10 @@ public final class NettyServer {
           .childHandler(new ChannelInitializer<Channel>() {
             @Override
             protected void initChannel(Channel channel) {
+              if (arguments[0].equals("http")) {
+                NettyHttp.addTo(channel.pipeline());
+                return;
+              }
               if (framed) {
                 channel.pipeline().addLast(new LengthFieldBasedFrameDecoder(MAX_FRAME_BYTES, 0, 4, 0, 4), prepender);
               }

@@ -19,6 +19,7 @@ constexpr std::size_t frame_header_size = sizeof(std::uint32_t);
 /// Returns a non-blocking socket that is bound and, unless it is for UDP, listening. Prints its address.
 inline int open_server_socket(const ServerArguments& arguments) {
   const Address address(arguments.address);
+  if (arguments.service == Service::http) throw Unsupported("it has no HTTP server");
   const bool stream = arguments.service != Service::udp;
   const int fd = address.open_socket(stream ? SOCK_STREAM : SOCK_DGRAM);
   checked(fcntl(fd, F_SETFL, O_NONBLOCK), "fcntl");
