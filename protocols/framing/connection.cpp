@@ -11,6 +11,7 @@ void detail::ConnectionState::suspend(Waiter& waiter, CallStack& stack, Duration
   if (waiter.deadline < waiter.timer_deadline) arm(waiter);
   waiter.stack = &stack;
   waiter.is_taken = true;
+  written_unbroken = 0;
 }
 
 void detail::ConnectionState::arm(Waiter& waiter) {
@@ -130,6 +131,9 @@ class Connection::Link final : public Handler<ByteView> {
 
 namespace {
 
+constexpr std::size_t most_written_unbroken = 1 << 20;
+constexpr std::size_t least_write_cost = 256;
+
 detail::Ref<detail::ConnectionState> make_connection_state(const Channel& channel) {
   if (!channel.loop().in_event_loop()) throw Error("a Connection must be made on its channel's loop");
   auto state = detail::make_ref<detail::ConnectionState>();
@@ -213,7 +217,15 @@ bool Connection::Write::await_ready() {
   require_turn();
   if (state_->context == nullptr || state_->error || state_->is_output_shut) return true;
   state_->context->write(bytes_);
-  return state_->channel.is_writable();
+  state_->written_unbroken += std::max(bytes_.size(), least_write_cost);
+  if (state_->written_unbroken < most_written_unbroken) return state_->channel.is_writable();
+  // A peer that keeps up would otherwise let one coroutine keep the loop for ever.
+  state_->context->schedule(
+      [state = detail::Ref(state_)] {
+        if (state->channel.is_writable()) state->writer.wake();
+      },
+      Duration::zero());
+  return false;
 }
 
 std::error_code Connection::Write::await_resume() {

@@ -79,6 +79,20 @@ TEST_P(Coroutines, AResetEndsAReadAndAWrite) {
   done.get();
 }
 
+TEST(Connection, AWriterThatNeverBacksUpStillLetsOtherWorkRun) {
+  int writes = 0;
+  int writes_before_the_task = 0;
+  const EmbeddedChannel<> channel([&](Pipeline& pipeline) {
+    Connection::serve(pipeline, [&](Connection& connection) -> Coroutine<> {
+      EventLoop::current()->execute([&] { writes_before_the_task = writes; });
+      const std::string block(100'000, 'x');
+      for (; writes < 50; ++writes) EXPECT_FALSE(co_await connection.write(block));
+    });
+  });
+  EXPECT_EQ(writes, 50);
+  EXPECT_LT(writes_before_the_task, 12);
+}
+
 struct CoroutineFlow : Simulated {
   /// Runs `session` as a client of `server`.
   Future<void> run(const Connection::Session& session, const ChannelOptions& options = {}) {

@@ -33,7 +33,7 @@ struct Scribe final : Handler<ByteView> {
 };
 
 template <class H, class... Arguments>
-PipelineInitializer with(Arguments... arguments) {
+PipelineInitializer with(const Arguments&... arguments) {
   return [=](Pipeline& pipeline) { pipeline.emplace_back<H>(arguments...); };
 }
 

@@ -34,7 +34,8 @@ struct ConnectionState final : RefCounted {
   Handler<ByteView>::Context* context = nullptr;  // null once the handler has let go
   ByteView lent;                                  // the transport's buffer, while the reader runs inside `on_read`
   HeldBytes held;
-  std::size_t wanted = 0;  // by the reader that waits
+  std::size_t wanted = 0;            // by the reader that waits
+  std::size_t written_unbroken = 0;  // since a coroutine last waited here
   Waiter reader;
   Waiter writer;
   std::error_code error;
