@@ -14,7 +14,7 @@ Failure obstacle_to_leaving(const ChannelCore& channel) {
 
 void Journey::start(ChannelCore& channel, Loop* target, const Promise<void>& done) noexcept {
   if (channel.is_here() && channel.extras().journey) {
-    return channel.extras().journey->next_.push_back({Ref(&channel), Ref(target), done});
+    return channel.extras().journey->next_.push_back({&channel, Ref(target), done});
   }
   if (!done.set_uncancellable()) return;
   if (!channel.is_here()) return void(done.try_failure(Errc::channel_closed));
@@ -51,16 +51,16 @@ void Journey::advance() noexcept {
 
 /// They were asked for before any operation that is parked by now, so they go in front.
 void Journey::park_next_journeys() noexcept {
-  for (; !next_.empty(); next_.pop_back()) {
-    ChannelCore& channel = *next_.back().channel;
-    Extras& more = channel.extras();
-    const std::lock_guard guard(channel.lock_);
-    more.parked_weight += ChannelCore::operation_overhead;
-    more.parked.emplace(more.parked.begin(), [next = std::move(next_.back())] {
-      next.channel->posted_.fetch_sub(ChannelCore::operation_overhead, std::memory_order_relaxed);
-      start(*next.channel, next.target.get(), next.done);
-    });
-  }
+  if (next_.empty()) return;
+  ChannelCore& first = *channels_.front();
+  Extras& more = first.extras();
+  const std::lock_guard guard(first.lock_);
+  more.parked_weight += ChannelCore::operation_overhead;
+  // Like any parked operation, it has no count of its own until `stop_parking` gives it one.
+  more.parked.emplace(more.parked.begin(), [port = Ref<ChannelCore>::adopt(&first), requests = std::move(next_)] {
+    port->posted_.fetch_sub(ChannelCore::operation_overhead, std::memory_order_relaxed);
+    for (const Request& next : requests) start(*next.channel, next.target.get(), next.done);
+  });
 }
 
 void Journey::depart() noexcept {

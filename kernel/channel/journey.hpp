@@ -24,7 +24,7 @@ class Journey : public std::enable_shared_from_this<Journey> {
 
  private:
   struct Request {
-    Ref<ChannelCore> channel;
+    ChannelCore* channel;  // one of `channels_`
     Ref<Loop> target;
     Promise<void> done;
   };

@@ -100,6 +100,24 @@ TEST_P(Move, TakesItsTurnInTheOrderAskedFor) {
   EXPECT_EQ(&channel.loop(), &stops[2]);
 }
 
+TEST_P(Move, ThatWaitedForAnotherDoesNotKeepTheChannelAlive) {
+  const Server server = await(ServerBootstrap(group(), group()).child_pipeline(with<Echo>()).bind("127.0.0.1:0"));
+  std::weak_ptr<int> attribute;
+  {
+    const Channel channel = await(Bootstrap(group()).connect(server.local_address()));
+    const auto owned = std::make_shared<int>();
+    channel.set_attribute("owned", owned);
+    attribute = owned;
+    await(on_loop(channel, [&] {
+      for (std::size_t hop = 0; hop < 100; ++hop) channel.move_to(group()[hop % 2]);
+      return channel.move_to(group()[0]);
+    }));
+    EXPECT_EQ(&channel.loop(), &group()[0]);
+    await(channel.close());
+  }
+  EXPECT_TRUE(run_until([&] { return attribute.expired(); }));
+}
+
 TEST_P(Move, TakesACoupledChannelAlongWithItsBackPressure) {
   EventLoop& source = group()[0];
   const Pair out = connected_pair(
