@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include <loopyard/detail/invoke.hpp>
+#include <loopyard/event_loop.hpp>
 #include <loopyard/future.hpp>
 
 #include "support/report.hpp"
@@ -236,6 +237,11 @@ void FutureCore::take_once() {
 }
 
 void execute_or_run(Executor& executor, Task task) {
+  // A loop takes it as one of the engine's own, which no bound refuses and `shutdown_now` leaves.
+  if (auto* const loops = dynamic_cast<EventExecutor*>(&executor)) {
+    if (!loops->next().home().post(task)) task();
+    return;
+  }
   // `execute` consumes its task even when it throws, so the two ways share it.
   const auto shared = std::make_shared<Task>(std::move(task));
   try {

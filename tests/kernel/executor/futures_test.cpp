@@ -182,6 +182,18 @@ TEST_F(Futures, AGivenExecutorRunsTheListenerUnlessItRefuses) {
   EXPECT_THAT(journal.lines(), ElementsAre("here"));
 }
 
+TEST_F(Futures, AListenerForALoopRunsThereDespiteAFullQueueAndShutdownNow) {
+  EventLoop& loop = add_loop({.max_pending_tasks = 16});
+  const Hold hold(loop);
+  const Future<EventLoop*> before_the_bound = ready_future().then(loop, EventLoop::current);
+  for (Task task = [] {}; loop.try_execute(task);) task = [] {};
+  const Future<EventLoop*> past_the_bound = ready_future().then(loop, EventLoop::current);
+  EXPECT_EQ(loop.shutdown_now().size(), 16U);
+  hold.release();
+  EXPECT_EQ(settled(before_the_bound), &loop);
+  EXPECT_EQ(settled(past_the_bound), &loop);
+}
+
 TEST_F(Futures, HandlesOutliveTheirEngineAndListenersThenRunOnTheCaller) {
   EventLoopGroup& group = add_group({.threads = 1});
   const Promise<int> promise = group.make_promise<int>();
