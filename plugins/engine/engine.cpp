@@ -128,7 +128,9 @@ std::vector<EventLoopGroup*> Engine::groups() const {
 
 Future<void> Engine::shutdown_gracefully(Delay quiet, Delay timeout) {
   std::vector<Future<void>> endings;
-  for (EventLoopGroup* group : groups()) endings.push_back(group->shutdown_gracefully(quiet, timeout));
+  for (const Member& member : manual_first(state_->members())) {
+    endings.push_back(member.group->shutdown_gracefully(quiet, timeout));
+  }
   return shield(when_all(endings));
 }
 
