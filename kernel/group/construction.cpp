@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "group/group.hpp"
 #include "group/processors.hpp"
 #include "group/swap.hpp"
@@ -173,12 +175,16 @@ void Group::on_loop_started() noexcept { ++running_; }
 
 void Group::on_loop_terminated() noexcept {
   // `start` has a count of its own until all the loops have one, so this cannot come too soon.
-  if (--running_ == 0) termination_.complete({});
+  if (--running_ != 0) return;
+  Failure first;
+  for (const EventLoop* each : loops_) first = first ? first : each->termination_future().failure();
+  termination_.complete(first);
 }
 
 bool Group::await_end() noexcept {
   const Future<void> terminated = termination_future();
-  const bool can_wait = !in_event_loop() && (loops_.empty() || !loop(0).is_simulation_stepping());
+  const bool can_wait =
+      std::ranges::none_of(loops_, [](EventLoop* each) { return Loop::of(*each).is_held_up_by_caller(); });
   if (can_wait && !terminated.is_done()) {
     loop(0).take_over();
     run_guarded(log(), "waiting for a group to end", [&] { terminated.wait(); });
@@ -197,6 +203,7 @@ void Group::stop() noexcept {
   }
 
   const bool can_wait = await_end();
+  if (!can_wait) loop(0).abandon();
   const Future<void> terminated = termination_future();
   for (std::thread& thread : threads_) {
     if (thread.joinable()) can_wait ? thread.join() : thread.detach();

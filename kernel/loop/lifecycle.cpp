@@ -94,7 +94,7 @@ void Loop::continue_shutdown(TimePoint now) noexcept {
   if (std::exchange(acted_on_, State::shutdown) != State::shutdown) {
     sockets_.for_each([](Socket& socket) { socket.cut_off(); });
   }
-  if (sockets_.size() + pending_channels_ == (wake_socket_.is_detached() ? 0 : 1)) finish({});
+  if (sockets_.size() + pending_channels_ == (wake_socket_.is_detached() ? 0 : 1)) finish(fault_);
 }
 
 bool Loop::run_hooks(bool last_call) noexcept {

@@ -14,6 +14,7 @@ struct WakeUp final : Listener {
 }  // namespace
 
 constinit thread_local EventLoop* current_loop = nullptr;
+constinit thread_local const Loop::Entry* Loop::Entry::innermost = nullptr;
 
 void check_io_ratio(int ratio) {
   if (ratio < 1 || ratio > 100) throw_bad_argument("io_ratio is {}, but must be from 1 to 100", ratio);
@@ -83,8 +84,15 @@ LoopStats Loop::stats() const noexcept {
           .hand_overs = hand_overs_.load(std::memory_order_relaxed)};
 }
 
+bool Loop::is_held_up_by_caller() const noexcept {
+  for (const Entry* entry = Entry::innermost; entry != nullptr; entry = entry->outer) {
+    if (entry->loop.get() == this || (simulator_ != nullptr && entry->loop->simulator_ == simulator_)) return true;
+  }
+  return false;
+}
+
 bool Loop::wait(FutureCore& future, Duration timeout) {
-  if (in_event_loop() || is_simulation_stepping()) {
+  if (is_held_up_by_caller()) {
     throw BlockingOperation(
         fmt::format("waiting here would block {} for ever: use add_listener, then or co_await", name_));
   }
@@ -111,12 +119,17 @@ bool Loop::wait(FutureCore& future, Duration timeout) {
 }
 
 bool Loop::run_once(Delay max_wait) {
-  if (in_event_loop()) throw BlockingOperation(fmt::format("run_once was called from inside a turn of {}", name_));
+  if (is_held_up_by_caller()) {
+    throw BlockingOperation(fmt::format("run_once was called from inside a turn of {}", name_));
+  }
+  const Entry entry(*this);  // before the lock, which must not outlive the loop
   const std::lock_guard lock(drive_mutex_);
   if (driver_.load() != std::this_thread::get_id()) {
     throw Error(fmt::format("{} can be driven only by the thread that made it", name_));
   }
-  return !is_terminated() && drive(max_wait);
+  const bool worked = !is_terminated() && turn(max_wait);
+  while (is_abandoned_ && !is_terminated()) turn(forever);
+  return worked;
 }
 
 void Loop::take_over() noexcept {
@@ -125,8 +138,25 @@ void Loop::take_over() noexcept {
   driver_.store(std::this_thread::get_id());
 }
 
+void Loop::abandon() noexcept {
+  if (driver_.load() == std::this_thread::get_id()) is_abandoned_ = true;
+}
+
 void Loop::watch_waker() {
-  if (simulator_ == nullptr && wake_socket_.is_detached()) wake_socket_.attach();
+  try {
+    if (simulator_ == nullptr && wake_socket_.is_detached()) wake_socket_.attach();
+  } catch (const std::system_error& error) {
+    end_for_want_of_waker(error.code());
+    throw;
+  }
+}
+
+/// If it went to sleep in its transport, nothing could wake it, not even a shutdown.
+void Loop::end_for_want_of_waker(std::error_code cause) noexcept {
+  fault_ =
+      Error(fmt::format("{} shuts down, as no transport will watch its wake-up descriptor: {}", name_, cause.message()),
+            cause);
+  shutdown();
 }
 
 void Loop::count_hand_over() noexcept {
@@ -151,9 +181,8 @@ void Loop::WakeSocket::on_handed_over() noexcept {
 
 void Loop::WakeSocket::on_detached(Errno error) noexcept {
   if (error == 0) return;
-  report(loop_.log(), LogLevel::error, "{} shuts down, as no transport will watch its wake-up descriptor: {}",
-         loop_.name_, errno_code(error).message());
-  loop_.shutdown();
+  loop_.end_for_want_of_waker(errno_code(error));
+  report(loop_.log(), LogLevel::error, "{}", loop_.fault_.message());
 }
 
 void Residents::add(Resident& resident) noexcept {

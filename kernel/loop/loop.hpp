@@ -75,7 +75,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   // SteppedLoop.
   [[nodiscard]] TimePoint next_work() noexcept override;
-  void step() noexcept override { drive(Duration::zero()); }
+  void step() noexcept override;
 
   // For the rest of the kernel. [any thread]
 
@@ -88,10 +88,9 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   void set_select_strategy(SelectStrategy strategy);
   [[nodiscard]] Simulator* simulator() const noexcept { return simulator_; }
 
-  /// Whether the caller is inside a step of this loop's simulation, where nothing can be waited for.
-  [[nodiscard]] bool is_simulation_stepping() const noexcept {
-    return simulator_ != nullptr && current_loop != nullptr && of(*current_loop).simulator_ == simulator_;
-  }
+  /// Whether the loop cannot go on until the caller returns: the caller is inside one of its turns, even by way of
+  /// another loop that it drives, or inside a step of its simulation.
+  [[nodiscard]] bool is_held_up_by_caller() const noexcept;
   [[nodiscard]] std::size_t pending_tasks() const noexcept { return mailbox_.size(); }
   [[nodiscard]] const LoadMeter& load() const noexcept { return load_; }
 
@@ -108,6 +107,9 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   /// Lets the calling thread drive a manual loop whose own thread may be gone.
   void take_over() noexcept;
+
+  /// Nobody will drive a manual loop again, so the `run_once` that the caller is inside must see it to its end.
+  void abandon() noexcept;
   [[nodiscard]] Future<void> started() const { return started_.future(); }
 
   // [loop thread]
@@ -122,7 +124,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   /// Whether the channels that were here have been told to drain, so that a newcomer must be too.
   [[nodiscard]] bool is_draining() const noexcept { return acted_on_ != State::started; }
 
-  /// Lends the wake-up descriptor to the first transport. Throws.
+  /// Lends the wake-up descriptor to the first transport. If that fails, it ends the loop and throws.
   void watch_waker();
   void count_hand_over() noexcept;
 
@@ -158,21 +160,23 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   [[nodiscard]] State state() const noexcept { return state_.load(std::memory_order_acquire); }
 
   /// Makes the calling thread the loop's, for as long as it lives.
-  class Entry {
-   public:
-    explicit Entry(Loop& loop) noexcept
-        : keep_(&loop), outer_(std::exchange(current_loop, &loop)), outer_home_(std::exchange(counting_home, &loop)) {}
+  struct Entry {
+    explicit Entry(Loop& entered) noexcept
+        : loop(&entered), outer(std::exchange(innermost, this)), outer_home(std::exchange(counting_home, &entered)) {
+      current_loop = &entered;
+    }
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
     ~Entry() {
-      current_loop = outer_;
-      counting_home = outer_home_;
+      innermost = outer;
+      current_loop = outer != nullptr ? outer->loop.get() : nullptr;
+      counting_home = outer_home;
     }
 
-   private:
-    const Ref<Loop> keep_;  // its last turn may drop its group
-    EventLoop* const outer_;
-    const Home* const outer_home_;
+    static constinit thread_local const Entry* innermost;
+    const Ref<Loop> loop;  // its last turn may drop its group
+    const Entry* const outer;
+    const Home* const outer_home;  // null if the outer loop has ended
   };
 
   [[nodiscard]] Mailbox::From origin(Mailbox::From unless_here) const noexcept {
@@ -192,7 +196,6 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
     return offer == Mailbox::Offer::taken;
   }
 
-  bool drive(Duration max_wait) noexcept;
   bool turn(Duration max_wait) noexcept;
   [[nodiscard]] Select select(TimePoint now) noexcept;
   [[nodiscard]] bool has_work() const noexcept;
@@ -215,6 +218,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   void trim() noexcept;
 
   void begin() noexcept;
+  void end_for_want_of_waker(std::error_code cause) noexcept;
   void request_shutdown(State wanted, Duration quiet, Duration timeout);
   void continue_shutdown(TimePoint now) noexcept;
   [[nodiscard]] TimePoint shutdown_deadline() const;
@@ -263,6 +267,8 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   int premature_wake_ups_ = 0;
   TimePoint next_rebuild_{};
   State acted_on_ = State::started;
+  bool is_abandoned_ = false;
+  Failure fault_;  // what is ending it, if no call is
 
   // Written by the loop for others to read.
   LoadMeter load_;

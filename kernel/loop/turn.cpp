@@ -28,9 +28,9 @@ constexpr Duration broken_poller_rest = 10ms;
 
 }  // namespace
 
-bool Loop::drive(Duration max_wait) noexcept {
+void Loop::step() noexcept {
   const Entry entry(*this);
-  return turn(max_wait);
+  turn(Duration::zero());
 }
 
 bool Loop::turn(Duration max_wait) noexcept {

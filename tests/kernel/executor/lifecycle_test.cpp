@@ -264,5 +264,48 @@ TEST_F(Lifecycle, DestroyingTheEngineRunsWhatIsQueuedOnEveryKindOfLoop) {
   EXPECT_EQ(ran, 3000);
 }
 
+TEST_F(Lifecycle, AManualLoopWhoseTaskDestroysTheEngineEndsBeforeItsTurnReturns) {
+  for (const char* transport : {no_transport, default_transport}) {
+    ManualLoop& loop = engine.add_manual_loop("manual", {.transport = transport});
+    if (transport != no_transport) watch_sockets(loop, [] {});  // whose release takes another turn
+    std::atomic<bool> ended = false;
+    loop.termination_future().add_listener([&ended] { ended = true; });
+    loop.execute([this] { engine = Engine(); });
+    EXPECT_TRUE(loop.run_once(0s));
+    EXPECT_TRUE(ended) << transport;
+  }
+}
+
+TEST_F(Lifecycle, ALoopThatLendsItsThreadToAnotherIsNotWaitedForThere) {
+  EventLoopGroup& pool = add_group({.threads = 1, .transport = no_transport});
+  EventLoop& guest = add_loop({.executor = &pool});
+  const Future<void> behind_the_guest = pool.submit([] {});
+  run_on(guest, [&] { EXPECT_THROW(static_cast<void>(behind_the_guest.wait_for(1s)), BlockingOperation); });
+
+  const Future<void> ended = pool.termination_future();
+  run_on(guest, [this] { engine = Engine(); });
+  settled(ended);
+  EXPECT_TRUE(behind_the_guest.is_success());
+}
+
+TEST_F(Lifecycle, WaitingForTheEnginesShutdownDrivesItsManualLoop) {
+  add_loop();
+  const ManualLoop& manual = engine.add_manual_loop("manual");
+  settled(engine.shutdown_gracefully(0s));
+  EXPECT_TRUE(manual.is_terminated());
+}
+
+TEST_F(Lifecycle, TerminationFailsForALoopThatNeverGotAThread) {
+  Future<void> terminated;
+  const auto no_thread = [](const ThreadSetup& /*setup*/, Task /*body*/) -> std::thread { throw Error("none left"); };
+  const auto keep_future = [&terminated](LoopSetup setup) {
+    auto loop = make_loop(std::move(setup));
+    terminated = loop->termination_future();
+    return loop;
+  };
+  EXPECT_THROW(add_loop({.thread_factory = no_thread, .loop_factory = keep_future}), Error);
+  EXPECT_THAT(terminated.failure().message(), HasSubstr("no thread was started"));
+}
+
 }  // namespace
 }  // namespace loopyard::executor_tests

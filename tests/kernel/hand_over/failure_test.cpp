@@ -101,6 +101,35 @@ TEST_P(FailedSwap, GoesDownAListOfPreferencesAndSaysWhatItPassedOver) {
   EXPECT_TRUE(traffic.ends_intact());
 }
 
+struct LostWakeUp : FaultyTest {};
+LOOPYARD_ON_SYSTEM_TRANSPORTS(LostWakeUp);
+
+// The second loop is held back until the first has had time to go to sleep, where nothing could wake it.
+TEST_P(LostWakeUp, FailsTheGroupsStartInsteadOfHangingIt) {
+  Future<void> first_ended;
+  const auto keep_future = [&first_ended](LoopSetup setup) {
+    auto loop = make_loop(std::move(setup));
+    if (loop->index() == 0) first_ended = loop->termination_future();
+    return loop;
+  };
+  faults.adoption_error = [&first_ended](SocketRole /*role*/) {
+    if (EventLoop::current()->index() == 0) return EMFILE;
+    EXPECT_TRUE(first_ended.wait_for(20s));
+    return 0;
+  };
+  EXPECT_THROW(add_group("deaf", {.threads = 2, .transport = "faulty", .loop_factory = keep_future}), Error);
+  EXPECT_EQ(first_ended.failure().code(), std::errc::too_many_files_open);
+  EXPECT_EQ(faults.alive, 0);
+}
+
+TEST_P(LostWakeUp, EndsTheLoopAndFailsItsTerminationAndItsGroups) {
+  EventLoopGroup& deaf = add_group("deaf", {.transport = "faulty"});
+  faults.adoption_error = [](SocketRole /*role*/) { return ENOSPC; };
+  settled(deaf.rebuild_selectors());
+  EXPECT_EQ(error_of(deaf[0].termination_future()), std::errc::no_space_on_device);
+  EXPECT_THAT(complaint(deaf.termination_future()), says("deaf-1", "wake-up descriptor"));
+}
+
 struct RefusedSwap : ChannelTest {};
 LOOPYARD_ON_TRANSPORTS(RefusedSwap, default_transport, "sim");
 
