@@ -20,8 +20,6 @@ namespace {
 
 constexpr const char* threads_variable = "LOOPYARD_EVENT_LOOP_THREADS";
 
-#ifdef __linux__
-
 /// The processors' worth of time that one cgroup allows. Version 2 has both figures in one file, version 1 in two.
 double quota_of(const std::filesystem::path& cgroup) {
   double quota = 0;
@@ -33,27 +31,13 @@ double quota_of(const std::filesystem::path& cgroup) {
   return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
 }
 
-/// The tightest quota of this process's cgroup and those above it.
-double cgroup_quota() {
-  double tightest = HUGE_VAL;
-  std::ifstream memberships("/proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
-                                          std::getline(memberships, controllers, ':') &&
-                                          std::getline(memberships, path);) {
-    std::filesystem::path cgroup = std::filesystem::path("/sys/fs/cgroup") / controllers;
-    tightest = std::min(tightest, quota_of(cgroup));
-    for (const auto& part : std::filesystem::path(path).relative_path()) {
-      tightest = std::min(tightest, quota_of(cgroup /= part));
-    }
-  }
-  return tightest;
-}
+#ifdef __linux__
 
 int available_processors() {
   cpu_set_t allowed;
   const bool known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
   const double count = known ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
-  return static_cast<int>(std::min(count, std::ceil(cgroup_quota())));
+  return static_cast<int>(std::min(count, std::ceil(detail::cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup"))));
 }
 
 #else
@@ -63,6 +47,21 @@ int available_processors() { return static_cast<int>(std::thread::hardware_concu
 #endif
 
 }  // namespace
+
+double detail::cgroup_quota(const std::filesystem::path& membership_file, const std::filesystem::path& mounts) {
+  double tightest = HUGE_VAL;
+  std::ifstream memberships(membership_file);
+  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
+                                          std::getline(memberships, controllers, ':') &&
+                                          std::getline(memberships, path);) {
+    std::filesystem::path cgroup = mounts / controllers;
+    tightest = std::min(tightest, quota_of(cgroup));
+    for (const auto& part : std::filesystem::path(path).relative_path()) {
+      tightest = std::min(tightest, quota_of(cgroup /= part));
+    }
+  }
+  return tightest;
+}
 
 int default_thread_count() {
   const char* const setting = std::getenv(threads_variable);

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 namespace loopyard::detail {
+
+/// The tightest quota, in processors, of the cgroups that the file lists and of those above them. Infinite if none.
+[[nodiscard]] double cgroup_quota(const std::filesystem::path& membership_file, const std::filesystem::path& mounts);
 
 /// Throws `Error`.
 void pin_this_thread(int cpu);

@@ -156,4 +156,28 @@ TEST_P(Datagrams, ABindFailsForATakenPortOrAPipelineThatReadsBytes) {
               HasSubstr("the socket before it gives loopyard::Datagram"));
 }
 
+struct SystemDatagrams : Datagrams {};
+LOOPYARD_ON_SYSTEM_TRANSPORTS(SystemDatagrams);
+
+// No IP datagram is large enough.
+TEST_P(SystemDatagrams, OneThatIsCutShortSaysSoAndTheNextIsWhole) {
+  struct NotesTruncation : Handler<Datagram> {
+    explicit NotesTruncation(std::shared_ptr<Record> to) : record(std::move(to)) {}
+    void on_read(Context& /*context*/, Datagram datagram) override {
+      record->note(datagram.truncated ? "cut" : "whole");
+    }
+    std::shared_ptr<Record> record;
+  };
+  const auto flags = std::make_shared<Record>();
+  const End server = open(unix_address(), {.pipeline = with<NotesTruncation>(flags)});
+  const End client = open_towards(server.local_address());
+  std::filesystem::remove(server.local_address().path());
+  await(client.set_option(SocketOption::send_buffer_bytes, 128 << 10));
+  client.write(numbered_bytes(100'000));
+  client.write("next");
+  EXPECT_TRUE(receives(server, numbered_bytes(100'000).substr(0, 64 << 10) + "next"));
+  ASSERT_TRUE(run_until([&] { return flags->events().size() == 2; }));
+  EXPECT_THAT(flags->events(), ElementsAre("cut", "whole"));
+}
+
 }  // namespace channel_tests::datagrams

@@ -194,4 +194,20 @@ TEST(Addresses, ThatAreMalformedAreRefusedWithTheReason) {
   }
 }
 
+struct SystemServers : ChannelTest {};
+LOOPYARD_ON_SYSTEM_TRANSPORTS(SystemServers);
+
+TEST_P(SystemServers, AcceptAtMostSixteenInATurn) {
+  if (group().capabilities().completions) GTEST_SKIP() << "the system accepts for this transport, at its own pace";
+  ManualLoop& boss = engine().add_manual_loop("boss", {.transport = transport()});
+  const Server server = recording_server({.loops = &boss}).bind(unix_address()).get();
+  for (int count = 0; count < 40; ++count) static_cast<void>(connect(server.local_address()));
+  for (const std::size_t so_far : {16U, 32U, 40U}) {
+    boss.run_once(20s);
+    EXPECT_EQ(newly_accepted(), so_far);
+  }
+  boss.shutdown();
+  boss.termination_future().wait();
+}
+
 }  // namespace channel_tests::servers

@@ -1,9 +1,12 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <set>
 
+#include "group/processors.hpp"
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
@@ -82,6 +85,35 @@ TEST(GroupsDeathTest, TheDefaultSizeFollowsAffinityUnlessTheEnvironmentSetsIt) {
     std::_Exit(0);
   };
   EXPECT_EXIT(check(), ::testing::ExitedWithCode(0), "fits 2 1 5 5 .*4x");
+}
+
+TEST(GroupSize, CountsTheTightestQuotaOnTheWayToItsCgroupInEitherVersion) {
+  const auto mounts = std::filesystem::temp_directory_path() / ("loopyard-cgroups-" + std::to_string(::getpid()));
+  const auto put = [&](const char* file, const char* text) {
+    std::filesystem::create_directories((mounts / file).parent_path());
+    std::ofstream(mounts / file) << text << '\n';
+  };
+  const auto quota_for = [&](const char* memberships) {
+    put("memberships", memberships);
+    return detail::cgroup_quota(mounts / "memberships", mounts);
+  };
+  put("pod/cpu.max", "150000 100000");
+  put("pod/loose/cpu.max", "400000 100000");
+  put("pod/tight/cpu.max", "25000 50000");
+  put("free/cpu.max", "max 100000");
+  put("cpu,cpuacct/cpu.cfs_quota_us", "-1");
+  put("cpu,cpuacct/cpu.cfs_period_us", "100000");
+  put("cpu,cpuacct/job/cpu.cfs_quota_us", "300000");
+  put("cpu,cpuacct/job/cpu.cfs_period_us", "100000");
+
+  EXPECT_EQ(quota_for("0::/pod/loose"), 1.5);
+  EXPECT_EQ(quota_for("0::/pod/tight"), 0.5);
+  EXPECT_EQ(quota_for("0::/free"), HUGE_VAL);
+  EXPECT_EQ(quota_for("5:memory:/job\n4:cpu,cpuacct:/job"), 3);
+  EXPECT_EQ(quota_for("4:cpu,cpuacct:/"), HUGE_VAL);
+  put("cpu.max", "200000 100000");  // a container sees its own cgroup as the root
+  EXPECT_EQ(quota_for("0::/not/mounted/here"), 2);
+  std::filesystem::remove_all(mounts);
 }
 
 TEST_F(Groups, ABadOptionIsRefusedByItsValue) {
