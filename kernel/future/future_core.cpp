@@ -175,6 +175,7 @@ void FutureCore::notify_listeners() noexcept {
     if (home_->post(later)) return;
   }
   if (too_deep) {
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): as with a post, there is no caller to tell
     if (notification.overflow == nullptr) notification.overflow = new std::deque<Ref<FutureCore>>;
     notification.overflow->emplace_back(this);
     return;
