@@ -122,7 +122,10 @@ void Credentials::add_identity(const TlsIdentity& files) {
     throw Error(fmt::format("OpenSSL refuses the certificate {} ({}); make one with a key of P-256 or RSA-2048 or more",
                             files.certificate.string(), take_reason()));
   }
-  for (const std::string& name : identity.names()) identities_by_name_[name].push_back(identities_.size() - 1);
+  for (const std::string& name : identity.names()) {
+    std::vector<std::size_t>& indices = identities_by_name_[name];
+    indices.insert(indices.begin(), identities_.size() - 1);
+  }
 }
 
 void Credentials::trust(const std::filesystem::path& file, bool tell_clients) {
@@ -147,10 +150,10 @@ bool Credentials::choose_identity(SSL& ssl) const {
   }
   if (found == identities_by_name_.end()) return true;
 
-  // A connection holds one for each type of key, so that the client may have its pick. The earliest goes in last.
+  // A connection holds one for each type of key, so that the client may have its pick. The last put in wins.
   SSL_certs_clear(&ssl);
-  for (auto index = found->second.rbegin(); index != found->second.rend(); ++index) {
-    const Identity& one = identities_[*index];
+  for (const std::size_t index : found->second) {
+    const Identity& one = identities_[index];
     if (SSL_use_cert_and_key(&ssl, one.certificate.get(), one.key.get(), one.intermediates.get(), 1) != 1) return false;
   }
   return true;

@@ -37,7 +37,7 @@ class Credentials {
   TlsLimits limits_;
   std::string protocols_;  // as on the wire: each after its length
   std::vector<Identity> identities_;
-  std::map<std::string, std::vector<std::size_t>> identities_by_name_;
+  std::map<std::string, std::vector<std::size_t>> identities_by_name_;  // the earliest last
   Owned<SSL_CTX> context_;
 };
 

@@ -42,7 +42,8 @@ TEST_P(TlsPolicy, AClientVerifiesTheChainUnlessToldNotTo) {
 
 TEST_P(TlsPolicy, AServerShowsTheCertificateForTheNameAsked) {
   const Certificate rsa(folder, "exact", {.issuer = &root, .names = "DNS:A.shop.test", .rsa_bits = 2048});
-  server_options.identities = {leaf.files, issue("wild", "DNS:*.shop.test").files, rsa.files};
+  server_options.identities = {leaf.files, issue("wild", "DNS:*.shop.test").files, rsa.files,
+                               issue("rival", "DNS:*.shop.test").files};
   client_options.insecure_accept_any_certificate = true;
   for (const TlsVersion version : {TlsVersion::v1_2, TlsVersion::v1_3}) {
     client_options.limits.max_version = version;

@@ -107,7 +107,7 @@ class Tls : public loopyard::testing::TransportTest, protected Certificates {
   /// A connection to a server of its own.
   Pair connect(const Side& client = {}, const Side& server = {.reaction = echo}) {
     Pair pair;
-    const auto pipeline = [](const Side& side, const std::shared_ptr<End>& end, auto... arguments) {
+    const auto pipeline = [](const Side& side, const std::shared_ptr<End>& end, const auto&... arguments) {
       return [=](Pipeline& handlers) {
         if (side.below) side.below(handlers);
         if (!side.is_plain) handlers.emplace_back<TlsHandler>(arguments...);
