@@ -65,7 +65,10 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : usage_status;
+    if (error.get_exit_code() == 0 || !app.get_subcommands().empty() || app.remaining().empty()) {
+      return app.exit(error) == 0 ? 0 : usage_status;
+    }
+    cli::complain("{:?} is not a command or an option", app.remaining().front());
   }
   raise_descriptor_limit();
   if (*serve) return cli::serve(file, std::chrono::seconds(drain_timeout));

@@ -149,7 +149,7 @@ int check_manifest(const std::filesystem::path& manifest_file) {
   const Deployment deployment(manifest_file);
   for (std::size_t i = 0; i < deployment.entrances.size(); ++i) {
     const ServerEntry& server = deployment.manifest.servers[i];
-    say("{}{} would listen on {} (boss {}, workers {})", server.service, deployment.entrances[i].description(),
+    say("{}{} would listen on {} (boss: {}, workers: {})", server.service, deployment.entrances[i].description(),
         server.listen, server.boss, server.workers);
   }
   say("{} is valid", manifest_file.string());

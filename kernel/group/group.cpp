@@ -17,8 +17,8 @@ EventLoop& Group::next(const Hint& hint) noexcept {
   const std::uint64_t count = ++bad_choices_;
   if (std::has_single_bit(count)) {
     report(log(), LogLevel::error,
-           "chooser {} of group {} chose loop {} of {}, which is out of range ({} times so far)", chooser_name(), name_,
-           index, loops_.size(), count);
+           "chooser {} of group {} chose loop {} of {}, which is out of range (bad choices so far: {})", chooser_name(),
+           name_, index, loops_.size(), count);
   }
   return *loops_[count % loops_.size()];
 }

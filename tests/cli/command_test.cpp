@@ -211,7 +211,7 @@ TEST(Usage, HelpAndVersionSucceedAndMisuseDoesNot) {
   EXPECT_EQ(output_of({"--version"}), "loopyard " + std::string(loopyard::version()) + "\n");
   EXPECT_THAT(output_of({}, 2), HasSubstr("Usage"));
   EXPECT_THAT(output_of({"serve"}, 2), HasSubstr("MANIFEST"));
-  EXPECT_THAT(output_of({"srve"}, 2), HasSubstr("srve"));
+  EXPECT_THAT(output_of({"srve", "engine.json"}, 2), says(R"("srve" is not a command)", "serve"));
 }
 
 }  // namespace command_test
