@@ -39,7 +39,8 @@ inline Service parse_service(const std::string& name) {
 inline int server_main(int argc, char** argv, void (*serve)(const ServerArguments&)) {
   return exit_status_of([&] {
     const CommandLine line(
-        argc, argv, "echo|frames|udp|http ADDRESS [--transport NAME] [--strategy NAME] [--api coroutine] [--identity FILE]",
+        argc, argv,
+        "echo|frames|udp|http ADDRESS [--transport NAME] [--strategy NAME] [--api coroutine] [--identity FILE]",
         {"--transport", "--strategy", "--api", "--identity"});
     std::signal(SIGPIPE, SIG_IGN);
     serve({parse_service(line.first()), line.second(), line.option("--transport"), line.option("--strategy"),
