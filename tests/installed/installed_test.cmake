@@ -1,5 +1,5 @@
 # Installs BUILD and moves the install. Then, outside the checkout, builds and verifies each example plugin, and builds
-# and runs a user's test.
+# and runs a user's test and a program on the protocol libraries.
 
 execute_process(COMMAND mktemp -d OUTPUT_VARIABLE work OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
@@ -36,5 +36,12 @@ run(${loopyard} check custom_transport/engine.json)
 
 build(tests/installed/users_test)
 run(users_test/echo-test)
+
+if(HAS_EVERY_PROTOCOL)
+  build(tests/installed/users_protocols)
+  run(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=localhost
+      -addext subjectAltName=DNS:localhost -keyout key.pem -out certificate.pem)
+  run(users_protocols/secure-echo)
+endif()
 
 file(REMOVE_RECURSE ${work})
