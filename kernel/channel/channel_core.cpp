@@ -115,40 +115,6 @@ void ChannelCore::allow_one_read() noexcept {
   set_pause(Pause::by_user, false);
 }
 
-Hold& ChannelCore::hold_of(const HandlerNode& handler) {
-  std::vector<Hold>& holds = extras().holds;
-  const auto found = std::ranges::find(holds, &handler, &Hold::handler);
-  return found != holds.end() ? *found : holds.emplace_back(Hold{&handler});
-}
-
-void ChannelCore::hold_reading(const HandlerNode& handler, bool on) {
-  if (!on && existing_extras() == nullptr) return;
-  hold_of(handler).reading = on;
-  apply_holds();
-}
-
-void ChannelCore::hold_replies(const HandlerNode& handler, std::size_t bytes) {
-  Hold& hold = hold_of(handler);
-  if (bytes > hold.replies && breaks_cap(queued_bytes() + held_replies())) return;
-  hold.replies = bytes;
-  apply_holds();
-}
-
-void ChannelCore::drop_holds(const HandlerNode& handler) noexcept {
-  Extras* const more = existing_extras();
-  if (more != nullptr && std::erase_if(more->holds, [&](const Hold& hold) { return hold.handler == &handler; }) != 0) {
-    apply_holds();
-  }
-}
-
-void ChannelCore::apply_holds() noexcept {
-  Extras& more = *existing_extras();
-  std::size_t bytes = 0;
-  for (const Hold& hold : more.holds) bytes += hold.replies;
-  more.held_replies.store(bytes, std::memory_order_relaxed);
-  set_pause(Pause::by_handler, std::ranges::any_of(more.holds, &Hold::reading));
-}
-
 std::size_t ChannelCore::undelivered_bytes() noexcept {
   if (!is_live() || descriptor() == no_descriptor) return 0;
   settle_output();
@@ -185,7 +151,8 @@ void ChannelCore::count_output(std::size_t bytes, bool refused) noexcept {
 void ChannelCore::apply_back_pressure() noexcept {
   ChannelCore* const other = partner();
   set_pause(Pause::backed_up, backed_up_ && other == nullptr && profile_->pauses_when_backed_up);
-  if (other != nullptr) other->set_pause(Pause::partner_backed_up, backed_up_);
+  if (other == nullptr) return;
+  other->set_pause(Pause::partner_backed_up, backed_up_ || existing_extras()->held_output > options().high_water_mark);
 }
 
 // Any thread may find the channel unwritable, but only this makes it writable again, and only after handlers have

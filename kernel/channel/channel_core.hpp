@@ -5,7 +5,6 @@
 #include <vector>
 
 #include <loopyard/detail/channel_port.hpp>
-#include <loopyard/layer.hpp>
 
 #include "channel/extras.hpp"
 #include "channel/profile.hpp"
@@ -92,14 +91,17 @@ class ChannelCore : public ChannelPort, public Socket {
   void pause_reading() noexcept;
   void resume_reading() noexcept;
   void allow_one_read() noexcept;
-  void hold_reading(const HandlerNode& handler, bool on);
-  void hold_replies(const HandlerNode& handler, std::size_t bytes);
-  void drop_holds(const HandlerNode& handler) noexcept;
-  void allow_half_closure() noexcept { half_closes_ = true; }
-  [[nodiscard]] bool allows_half_closure() const noexcept { return half_closes_ || options().allow_half_closure; }
+  void note_close_reason(std::error_code reason) noexcept;
   [[nodiscard]] std::size_t undelivered_bytes() noexcept;
   void couple(ChannelCore& other);
   void start_timer(Task task, Duration delay, const Promise<void>& done);
+
+  // What handlers ask for, in holds.cpp.
+  void set_hold(const HandlerNode& handler, bool Hold::* which, bool on);
+  void set_hold(const HandlerNode& handler, std::size_t Hold::* which, std::size_t bytes);
+  void drop_holds(const HandlerNode& handler) noexcept;
+  void flush_later(HandlerNode& handler);
+  [[nodiscard]] bool takes_input() const noexcept;
 
   /// Closes the socket as soon as the transport lets go of it, whatever is unsent.
   void terminate(std::error_code reason, Closing how = Closing::normal) noexcept;
@@ -150,17 +152,14 @@ class ChannelCore : public ChannelPort, public Socket {
   void stop_taking_writes() noexcept;
   [[nodiscard]] bool takes_writes() const noexcept { return takes_writes_.load(std::memory_order_relaxed); }
   void begin_closing() noexcept;
-  void note_close_reason(std::error_code reason) noexcept;
 
-  // layer.cpp
-  [[nodiscard]] bool takes_input() const noexcept;
-  void flush_layers() noexcept;
+  /// Calls those that asked for `flush_later`.
+  void flush_handlers() noexcept;
 
  private:
   friend class ChannelPort;
   friend class Journey;
   friend class Opener;
-  friend class loopyard::Layer;
 
   struct Arrival {
     const PipelineInitializer* initializer = nullptr;
@@ -227,7 +226,6 @@ class ChannelCore : public ChannelPort, public Socket {
   bool told_active_ : 1 = false;
   bool terminating_ : 1 = false;
   bool resets_ : 1 = false;
-  bool half_closes_ : 1 = false;
 };
 
 /// Closes a socket that no transport has adopted, with the current loop's transport if that is of the right kind.

@@ -1,11 +1,13 @@
 #include <loopyard/context.hpp>
 
-#include "channel/channel_core.hpp"
+#include "channel/handler_list.hpp"
 
 namespace loopyard {
 namespace {
 
+using detail::ChannelCore;
 using detail::Event;
+using detail::Hold;
 
 /// Sends an event on its way from `from`: now, or as an operation of the channel.
 template <class... Payload>
@@ -35,20 +37,37 @@ void ContextBase::confirm(Promise<void> written) const {
 }
 
 void ContextBase::fire_leftover(ByteView bytes) const {
-  if (detail::ChannelCore::of(port()).is_live())
+  if (ChannelCore::of(port()).is_live())
     port().route_read(&node_, detail::message_type<ByteView>, detail::Parcel(bytes));
 }
 
-std::size_t ContextBase::undelivered_bytes() const { return detail::ChannelCore::of(port()).undelivered_bytes(); }
-void ContextBase::allow_half_closure() const noexcept { detail::ChannelCore::of(port()).allow_half_closure(); }
-bool ContextBase::allows_half_closure() const noexcept { return detail::ChannelCore::of(port()).allows_half_closure(); }
+bool ContextBase::takes_input() const noexcept { return ChannelCore::of(port()).takes_input(); }
+std::size_t ContextBase::undelivered_bytes() const { return ChannelCore::of(port()).undelivered_bytes(); }
 
 void ContextBase::hold_reading(bool on) const {
-  if (!is_removed()) detail::ChannelCore::of(port()).hold_reading(node_, on);
+  if (!is_removed()) ChannelCore::of(port()).set_hold(node_, &Hold::reading, on);
+}
+
+void ContextBase::read_while_paused(bool on) const {
+  if (!is_removed()) ChannelCore::of(port()).set_hold(node_, &Hold::reads_while_paused, on);
+}
+
+void ContextBase::hold_output(std::size_t bytes) const {
+  if (!is_removed()) ChannelCore::of(port()).set_hold(node_, &Hold::output, bytes);
 }
 
 void ContextBase::hold_replies(std::size_t bytes) const {
-  if (!is_removed()) detail::ChannelCore::of(port()).hold_replies(node_, bytes);
+  if (!is_removed()) ChannelCore::of(port()).set_hold(node_, &Hold::replies, bytes);
+}
+
+bool ContextBase::allows_half_closure() const noexcept {
+  return detail::HandlerList(ChannelCore::of(port())).allows_half_closure(&node_);
+}
+
+void ContextBase::flush_later() const { ChannelCore::of(port()).flush_later(node_); }
+
+void ContextBase::set_close_reason(std::error_code reason) const noexcept {
+  ChannelCore::of(port()).note_close_reason(reason);
 }
 
 Future<void> ContextBase::schedule(Task task, Delay delay) const {

@@ -83,6 +83,8 @@ class ChannelTimer final : public Timer {
 struct Hold {
   const HandlerNode* handler;
   bool reading = false;
+  bool reads_while_paused = false;
+  std::size_t output = 0;
   std::size_t replies = 0;
 };
 
@@ -107,19 +109,18 @@ struct Extras {
   std::map<std::string, HandlerNode*, std::less<>> handler_names;
   std::map<const FutureCore*, ChannelTimer> timers;
   std::vector<std::byte> held_input;  // what the transport had already taken when reading paused
-  std::vector<Hold> holds;
-  std::atomic<std::size_t> held_replies{0};  // their sum, which any thread may read
   Errno input_error = 0;
   std::error_code unreported_error;
   Ref<ChannelCore> partner;
   std::shared_ptr<Journey> journey;
   std::shared_ptr<Opener> opener;
 
-  // What handlers have asked for through `Layer`.
+  // What handlers have asked for, and the sums of their holds.
   std::vector<Ref<HandlerNode>> awaiting_flush;
+  std::vector<Hold> holds;
   std::atomic<std::size_t> held_output{0};
+  std::atomic<std::size_t> held_replies{0};
   bool reads_while_paused = false;
-  bool input_end_is_taken = false;
 };
 
 }  // namespace loopyard::detail

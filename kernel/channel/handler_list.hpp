@@ -56,6 +56,9 @@ class HandlerList {
   [[nodiscard]] HandlerNode* writer_before(const HandlerNode* from) noexcept;
   [[nodiscard]] bool tail_takes(const MessageType& type) noexcept;
 
+  /// Whether the options do, or a handler after `from`. Null is the head.
+  [[nodiscard]] bool allows_half_closure(const HandlerNode* from) const noexcept;
+
  private:
   using Nodes = std::vector<Ref<HandlerNode>>;
   using Stage = HandlerNode::Stage;

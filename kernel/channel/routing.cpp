@@ -79,6 +79,13 @@ bool HandlerList::tail_takes(const MessageType& type) noexcept {
   return writer != nullptr && writer->message_types().takes == type;
 }
 
+bool HandlerList::allows_half_closure(const HandlerNode* from) const noexcept {
+  for (const HandlerNode* node = after(from); node != nullptr; node = node->next_node_) {
+    if (node->allows_half_closure_) return true;
+  }
+  return channel_.options().allow_half_closure;
+}
+
 void HandlerList::route_read(HandlerNode* from, const MessageType& type, Parcel message) noexcept {
   HandlerNode* reader = after(from);
   while (reader != nullptr && reader->message_types().reads == message_type<Nothing>) reader = reader->next_node_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "channel/handler_list.hpp"
 #include "support/report.hpp"
 
 namespace loopyard::detail {
@@ -45,7 +46,7 @@ bool Stream::wants_input() const noexcept {
 
 void Stream::advance() noexcept {
   advance_input();
-  if (existing_extras() != nullptr) flush_layers();
+  if (existing_extras() != nullptr) flush_handlers();
   if (is_attached()) advance_output();
   update_subscription();
 }
@@ -70,8 +71,7 @@ void Stream::deliver_input_end() noexcept {
     note_close_reason(errno_code(error));
     fire_error(errno_code(error));
   }
-  const bool tells_handlers =
-      allows_half_closure() || (existing_extras() != nullptr && existing_extras()->input_end_is_taken);
+  const bool tells_handlers = HandlerList(*this).allows_half_closure(nullptr);
   if (tells_handlers) fire(Event::input_shutdown);
   if (error != 0) return terminate({});
   // Like any other close, so that replies on their way from other threads go first.

@@ -1,4 +1,3 @@
-#include <loopyard/layer.hpp>
 #include <loopyard/tls.hpp>
 
 #include "connection.hpp"
@@ -38,7 +37,7 @@ void TlsHandler::on_added(Context& context) {
   handshake_ = channel.make_promise<TlsSession>();
   handshake_->set_uncancellable();
   channel.set_attribute(handshake_attribute, handshake_->future());
-  Layer(context).take_input_end();
+  context.allow_half_closure();  // a FIN is for this handler to judge
   start(context);
 }
 
@@ -61,7 +60,7 @@ void TlsHandler::on_removed(Context& context) {
 void TlsHandler::start(Context& context) {
   if (stage_ != Stage::waiting || !context.channel().is_active()) return;
   stage_ = Stage::handshaking;
-  Layer(context).read_while_paused(true);
+  context.read_while_paused(true);
   if (limits_.handshake_timeout != Duration::zero()) {
     handshake_timer_ = context.schedule([this, &context] { cut_off(context, TlsErrc::handshake_timed_out); },
                                         limits_.handshake_timeout);
@@ -87,8 +86,8 @@ void TlsHandler::establish(Context& context) {
   TlsSession session = connection_->session();
   stage_ = Stage::established;
   if (const auto timer = std::exchange(handshake_timer_, {})) timer->cancel();
-  Layer(context).read_while_paused(false);
-  if (!gathered_.empty()) Layer(context).release_output(gathered_.size());
+  context.read_while_paused(false);
+  context.hold_output(0);
   send_gathered(context);
   if (const auto outcome = std::exchange(handshake_, {})) outcome->try_success(session);
   if (stage_ != Stage::established) return;
@@ -97,7 +96,7 @@ void TlsHandler::establish(Context& context) {
 }
 
 void TlsHandler::cut_off(Context& context, std::error_code reason) {
-  Layer(context).set_close_reason(reason);
+  context.set_close_reason(reason);
   context.abort();
   fail(context, tls::plain_error(reason));
 }
@@ -105,7 +104,7 @@ void TlsHandler::cut_off(Context& context, std::error_code reason) {
 /// Closes in the orderly way, so that the peer gets OpenSSL's alert.
 void TlsHandler::fail(Context& context, const Failure& failure) {
   if (stage_ == Stage::over) return;
-  Layer(context).set_close_reason(failure.code() ? failure.code() : TlsErrc::protocol_error);
+  context.set_close_reason(failure.code() ? failure.code() : TlsErrc::protocol_error);
   if (connection_) send_records(context);
   context.close();
   give_up(context, failure);
@@ -113,9 +112,10 @@ void TlsHandler::fail(Context& context, const Failure& failure) {
 }
 
 void TlsHandler::give_up(Context& context, const Failure& failure) {
-  if (std::exchange(stage_, Stage::over) < Stage::established) Layer(context).release_output(gathered_.size());
+  stage_ = Stage::over;
+  context.hold_output(0);
   tls::recycle(gathered_);
-  held_input_ = tls::Buffer();
+  held_input_ = {};
   if (const auto timer = std::exchange(handshake_timer_, {})) timer->cancel();
   if (const auto outcome = std::exchange(handshake_, {})) outcome->try_failure(failure);
   for (const Promise<void>& written : std::exchange(unconfirmed_, {})) written.try_failure(failure);

@@ -1,4 +1,3 @@
-#include <loopyard/layer.hpp>
 #include <loopyard/tls.hpp>
 
 #include "connection.hpp"
@@ -11,10 +10,9 @@ void TlsHandler::on_read(Context& context, ByteView records) {
     if (stage_ == Stage::handshaking) shake_hands(context, records);
   }
   if (held_input_.empty()) {
-    const ByteView rest = decrypt(context, records);
-    held_input_.assign(rest.begin(), rest.end());
+    held_input_.append(decrypt(context, records));
   } else {
-    held_input_.insert(held_input_.end(), records.begin(), records.end());
+    held_input_.append(records);
     decrypt_held(context);
   }
   if (burst_ == Burst::none && context.is_reading()) burst_ = Burst::starved;
@@ -57,9 +55,10 @@ ByteView TlsHandler::decrypt(Context& context, ByteView records) {
 }
 
 void TlsHandler::decrypt_held(Context& context) {
-  const tls::Buffer held = std::exchange(held_input_, {});
-  const ByteView rest = decrypt(context, held);
-  held_input_.assign(rest.begin(), rest.end());
+  detail::HeldBytes held = std::exchange(held_input_, {});
+  held.consume(held.size() - decrypt(context, held.view()).size());
+  held.trim();
+  held_input_ = std::move(held);
 }
 
 void TlsHandler::on_input_shutdown(Context& context) {
@@ -76,7 +75,7 @@ void TlsHandler::deliver_input_end(Context& context) {
   end_delivered_ = true;
   if (peer_notified_ && context.allows_half_closure()) return context.fire_input_shutdown();
   if (!peer_notified_) {
-    Layer(context).set_close_reason(TlsErrc::truncated);
+    context.set_close_reason(TlsErrc::truncated);
     context.fire_error(tls::plain_error(TlsErrc::truncated));
   }
   context.channel().close();  // from the tail, so that replies which others hold go first

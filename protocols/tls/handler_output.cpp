@@ -1,4 +1,3 @@
-#include <loopyard/layer.hpp>
 #include <loopyard/tls.hpp>
 
 #include "connection.hpp"
@@ -25,13 +24,13 @@ void TlsHandler::on_write(Context& context, ByteView data) {
 }
 
 void TlsHandler::send_soon(Context& context) {
-  if (!is_decrypting_ && !std::exchange(flush_is_due_, true)) Layer(context).flush_later(*this);
+  if (!is_decrypting_ && !std::exchange(flush_is_due_, true)) context.flush_later();
 }
 
 void TlsHandler::hold(Context& context, ByteView data) {
   if (gathered_.size() > cap_of(context)) return cut_off(context, Errc::too_much_queued);
   gathered_.insert(gathered_.end(), data.begin(), data.end());
-  Layer(context).hold_output(data.size());
+  context.hold_output(gathered_.size());
 }
 
 /// With what has been gathered, `data` fills at least one record.

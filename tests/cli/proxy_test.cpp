@@ -107,6 +107,29 @@ TEST_F(SimulatedProxy, ASlowReaderHoldsBackTheFarEndInBothDirections) {
   }
 }
 
+TEST_F(SimulatedProxy, OutputThatAHandlerKeepsBackHoldsBackTheFarEndUntilItIsRemoved) {
+  struct Keeper final : Encoder<ByteView> {
+    void on_write(Context& context, ByteView data) override { context.hold_output(kept.append(data.text()).size()); }
+    void on_removed(Context& context) override { context.write(kept); }
+    std::string kept;
+  };
+  const std::string large = numbered_bytes(4 << 20);
+  const PipelineInitializer relay = proxy_to({listen(upstream)});
+  Channel accepted;
+  Peer& client = connect(listen([&](Pipeline& pipeline) {
+    accepted = pipeline.channel();
+    pipeline.emplace_back<Keeper>();
+    relay(pipeline);
+  }));
+  ASSERT_TRUE(becomes(upstream.is_active));
+  upstream.channel().write(large);
+  run_for(5s);
+  EXPECT_FALSE(accepted.is_writable());
+  EXPECT_GT(upstream.channel().queued_bytes(), 3U << 20);
+  accepted.edit_pipeline([](Pipeline& pipeline) { pipeline.remove(*pipeline.find<Keeper>()); });
+  EXPECT_TRUE(hears(client, large));
+}
+
 TEST_F(SimulatedProxy, SkipsADeadUpstreamAndComesBackToIt) {
   const Address silent = listen_as("b");
   const Address proxy = listen(proxy_to({Address::parse("127.0.0.1:1"), silent, listen_as("c")}));

@@ -2,6 +2,7 @@
 
 #include <any>
 #include <concepts>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 
@@ -49,17 +50,35 @@ class ContextBase {
   /// writable again. It costs a system call. [loop thread]
   [[nodiscard]] std::size_t undelivered_bytes() const;
 
-  /// Stops reading for this handler's own reasons, until it passes false or is removed. `resume_reading` does not undo
-  /// this, nor this `pause_reading`. [loop thread]
+  // Controls for protocol handlers. Each handler has its own, which end when it is removed. [loop thread]
+
+  /// Stops reading. `resume_reading` does not undo this, nor this `pause_reading`.
   void hold_reading(bool on) const;
 
-  /// Says how many bytes this handler keeps behind a reply that has yet to come. They count in `queued_bytes` and
-  /// against the cap, but leave the channel writable, or that reply could wait for them. [loop thread]
+  /// While on, input arrives even if reading has stopped. The handler keeps back whatever is not for itself.
+  void read_while_paused(bool on) const;
+
+  /// Whether input arrives: the channel is reading, or some handler reads while it is paused.
+  [[nodiscard]] bool takes_input() const noexcept;
+
+  /// Says how many written bytes this handler keeps back. They count in `queued_bytes` and against the cap. Above the
+  /// high water mark the channel is unwritable and its coupled partner stops reading, but it does not itself.
+  void hold_output(std::size_t bytes) const;
+
+  /// The same for bytes behind a reply that has yet to come. The channel stays writable, or that reply could wait.
   void hold_replies(std::size_t bytes) const;
 
-  /// Turns the channel's `allow_half_closure` on, for a handler that depends on it. [loop thread]
-  void allow_half_closure() const noexcept;
+  /// The peer's FIN calls `on_input_shutdown` whatever the options say, and it is for the handlers to close.
+  void allow_half_closure() const noexcept { node_.allows_half_closure_ = true; }
+
+  /// Whether the options or a handler after this one allow it.
   [[nodiscard]] bool allows_half_closure() const noexcept;
+
+  /// Calls this handler's `on_flush` at the end of this task phase or read burst, wherever the channel is by then.
+  void flush_later() const;
+
+  /// Sets the channel's `close_reason`, unless there is one already.
+  void set_close_reason(std::error_code reason) const noexcept;
 
   // Operations, as on `Channel`.
   void flush() const { begin(detail::Event::flush); }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <loopyard/detail/held_bytes.hpp>
 #include <loopyard/handler.hpp>
 #include <loopyard/tls_context.hpp>
 
@@ -97,8 +98,8 @@ class TlsHandler final : public Codec<ByteView, ByteView> {
   std::optional<Future<void>> handshake_timer_;
   TlsLimits limits_;
 
-  std::vector<std::byte> held_input_;  // records that a pause kept from being decrypted
-  std::vector<std::byte> gathered_;    // writes that are not encrypted yet
+  detail::HeldBytes held_input_;     // records that a pause kept from being decrypted
+  std::vector<std::byte> gathered_;  // writes that are not encrypted yet
   std::vector<Promise<void>> unconfirmed_;
 
   Stage stage_ = Stage::waiting;

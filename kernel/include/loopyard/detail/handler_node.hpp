@@ -88,7 +88,8 @@ class HandlerNode : public RefCounted {
 
   Stage stage_ = Stage::waiting;
   bool takes_writes_ = false;
-  bool reads_from_socket_ = false;
+  bool reads_from_socket_ : 1 = false;
+  bool allows_half_closure_ : 1 = false;
   bool writes_to_socket_ = false;  // its bytes pass through no other handler
   ChannelPort* port_ = nullptr;
   HandlerNode* next_node_ = nullptr;  // towards the tail; once removed, a counted pointer to the one it followed
