@@ -217,8 +217,9 @@ std::size_t ProxyProtocolDecoder::decode(Context& context, ByteView input) {
     if (std::exchange(holds_active_, false)) context.fire_active();
     context.fire_user_event(std::move(header));
   }
-  // If those events paused the channel, the bytes after the header wait here until it resumes.
-  if (!context.is_removed() && (context.is_reading() || size == input.size())) context.pipeline().remove(*this);
+  // If those events paused the channel, the bytes after the header wait here until it resumes. But a handshake that
+  // goes on through the pause needs them now.
+  if (!context.is_removed() && (context.takes_input() || size == input.size())) context.pipeline().remove(*this);
   return size;
 }
 

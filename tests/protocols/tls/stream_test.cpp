@@ -1,6 +1,8 @@
 #include <cstring>
 #include <random>
 
+#include <loopyard/proxy_protocol.hpp>
+
 #include "tls_test.hpp"
 
 namespace tls_test {
@@ -105,6 +107,35 @@ TEST_P(Tls, AFinWithNoCloseNotifyIsTruncationAndNeverAHalfClose) {
     EXPECT_EQ(pair.server->events(), "SEI");
     EXPECT_TRUE(receives(pair.client, "the first half"));
   }
+}
+
+TEST_P(Tls, AHandlerBehindItCanAskForHalfClosure) {
+  struct Asker final : EventHandler {
+    void on_added(Context& context) override { context.allow_half_closure(); }
+  };
+  const Pair pair = connect({}, {.first = [](Pipeline& pipeline) { pipeline.emplace_back<Asker>(); }});
+  pair.client->channel().shutdown_output();
+  ASSERT_TRUE(run_until([&] { return pair.server->events() == "SH"; })) << pair.server->events();
+  pair.server->channel().write("reply");
+  EXPECT_TRUE(receives(pair.client, "reply"));
+}
+
+TEST_P(Tls, AChannelThatPausesAtItsProxyHeaderStillShakesHands) {
+  struct Pauser final : EventHandler {
+    void on_active(Context& context) override { context.pause_reading(); }
+  };
+  const auto add_header = [header = std::string("PROXY UNKNOWN\r\n")](std::string& records) mutable {
+    records.insert(0, std::exchange(header, {}));
+  };
+  const Pair pair = connect({.below = [&](Pipeline& pipeline) { pipeline.emplace_back<Tap>(add_header); }},
+                            {.reaction = echo,
+                             .below = [](Pipeline& pipeline) { pipeline.emplace_back<ProxyProtocolDecoder>(); },
+                             .first = [](Pipeline& pipeline) { pipeline.emplace_back<Pauser>(); }});
+  pair.client->channel().write("hello");
+  ASSERT_TRUE(run_until([&] { return pair.server->events() == "S"; })) << pair.server->events();
+  EXPECT_EQ(pair.server->input(), "");
+  pair.server->channel().resume_reading();
+  EXPECT_TRUE(receives(pair.client, "hello"));
 }
 
 TEST_P(Tls, ADamagedRecordIsNeverGiven) {
