@@ -23,8 +23,7 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
     const bool wants_body = reader_->is_in_body() && !is_past_end(latest_.ticket);
     if (!wants_body && !may_switch_) return input.size();
     if (!wants_body) {
-      has_paused_ = true;
-      context.pause_reading();
+      replies_.hold_reading(context, true);
       return 0;
     }
   }
@@ -105,7 +104,6 @@ void ServerCodec::on_active(Context& context) {
 void ServerCodec::on_removed(Context& context) {
   replies_.abandon(context);
   if (timer_.is_valid()) timer_.cancel();
-  if (std::exchange(has_paused_, false)) context.resume_reading();
   ByteDecoder::on_removed(context);
 }
 

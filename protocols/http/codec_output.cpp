@@ -50,7 +50,7 @@ void ServerCodec::write_head(Context& context, const Response& response) {
     next_ = response.next_;
   } else if (may_switch_ && ticket == latest_.ticket) {
     may_switch_ = false;
-    if (std::exchange(has_paused_, false)) context.resume_reading();
+    replies_.hold_reading(context, false);
   }
   if (is_whole) return finish(context, ticket);
   streams_.push_back({ticket, framing, response.length_ - response.body_.size()});

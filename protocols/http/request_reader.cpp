@@ -103,7 +103,8 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
       if (has_length_ || exchange.is_http_1_0 || !chunked()) return refuse(error, 400, "the body's end is ambiguous");
       if (!is_plain_chunked_) return refuse(error, 501, "the only transfer coding is chunked");
     }
-    exchange.keep_alive = keep_alive();
+    // What follows a CONNECT that is refused may have been meant for the tunnel, and must not be read as a request.
+    exchange.keep_alive = keep_alive() && reading_->request.method != "CONNECT";
     exchange.may_upgrade = exchange.may_upgrade || (upgrade() && !exchange.is_http_1_0);
     reading_->request.headers = Headers({reading_->fields.data(), reading_->fields.size()});
   }

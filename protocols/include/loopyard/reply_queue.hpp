@@ -31,7 +31,7 @@ struct ReplyLimits {
 /// as queued bytes, and above the high water mark reading pauses. [loop thread]
 ///
 /// The codec forwards its `on_confirm`, `on_close` and `on_shutdown_output`, and calls `abandon` in `on_removed`.
-/// The queue uses the context's `hold_reading` and `hold_replies`, so the codec must not.
+/// The queue uses the context's `hold_reading` and `hold_replies`, so the codec must not. It has `hold_reading` here.
 template <class Part = ByteView>
 class ReplyQueue {
  public:
@@ -50,6 +50,12 @@ class ReplyQueue {
     }
     backlog().is_full = true;
     regulate(context);
+  }
+
+  /// Stops reading for a reason of the codec's own, beside those of the queue.
+  void hold_reading(const ContextBase& context, bool on) {
+    is_held_ = on;
+    context.hold_reading(on || (backlog_ && (backlog_->is_full || is_swollen(context))));
   }
 
   /// Writes or holds a part of a reply. Throws `Error` if that reply is not owed.
@@ -86,7 +92,7 @@ class ReplyQueue {
     const std::unique_ptr<Backlog> dropped = std::move(backlog_);
     if (!dropped) return;
     context.hold_replies(0);
-    context.hold_reading(false);
+    context.hold_reading(is_held_);
     pass_ending_on(context, *dropped);
     for (const auto& [ticket, reply] : dropped->early) {
       for (const Item& item : reply.items) {
@@ -202,7 +208,7 @@ class ReplyQueue {
 
   void regulate(const ContextBase& context) {
     context.hold_replies(backlog_->bytes);
-    context.hold_reading(backlog_->is_full || is_swollen(context));
+    hold_reading(context, is_held_);
   }
 
   void end(const ContextBase& context, Ending how) {
@@ -238,6 +244,7 @@ class ReplyQueue {
   std::uint64_t turn_ = 0;
   std::unique_ptr<Backlog> backlog_;
   ReplyLimits limits_;
+  bool is_held_ = false;
 };
 
 }  // namespace loopyard

@@ -162,4 +162,21 @@ TEST(HttpHandler, AConnectBecomesATunnel) {
   EXPECT_EQ(peer.send("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\nearly"), "HTTP/1.1 200 OK\r\n\r\nearly");
 }
 
+TEST(HttpHandler, NothingAfterARefusedConnectIsReadAsARequest) {
+  Peer peer(http::serve([](const http::Request& request) { return request.reply(403); }));
+  EXPECT_EQ(peer.send("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\n" + get()),
+            "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n" + closing + "\r\n");
+  EXPECT_TRUE(peer.is_closed());
+}
+
+TEST_F(HttpResponses, AVerdictOnAnUpgradeLeavesTheProgramsPauseAlone) {
+  const http::Exchange declined = ask(get("/", "Connection: Upgrade\r\nUpgrade: raw\r\n") + get());
+  peer.channel().pause_reading();
+  EXPECT_EQ(peer.answer(declined.reply()), ok(""));
+  EXPECT_EQ(requests.size(), 1U);
+  peer.channel().resume_reading();
+  peer.run_pending_tasks();
+  EXPECT_EQ(requests.size(), 2U);
+}
+
 }  // namespace http_tests

@@ -80,7 +80,6 @@ class ServerCodec final : public ByteDecoder<Request, Response, ByteView> {
   bool is_last_answered_ = false;
   bool is_giving_ = false;   // a handler is being called, so the connection's end waits for it to return
   bool may_switch_ = false;  // the bytes after the latest request may not be HTTP
-  bool has_paused_ = false;  // for that reason
   bool owes_continue_ = false;
   bool owes_draining_ = false;  // the handlers hear of it after the request that is arriving
   bool dropped_last_write_ = false;
