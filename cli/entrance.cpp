@@ -8,22 +8,34 @@
 namespace loopyard::cli {
 namespace {
 
-/// A bad header or handshake is the peer's doing and has closed its channel, and no peer should be able to fill the
-/// log.
-class Discretion final : public EventHandler {
+/// Stands before a service, which sees a channel become active only once its header and handshake have passed.
+/// Their failures are the peer's doing and have closed its channel, and no peer should be able to fill the log.
+class Threshold final : public EventHandler {
  public:
+  explicit Threshold(bool awaits_tls) noexcept : awaits_tls_(awaits_tls) {}
+
   void on_active(Context& context) override {
-    is_past_header_ = true;
-    context.fire_active();
+    if (!awaits_tls_) admit(context);
+  }
+
+  void on_user_event(Context& context, const std::any& event) override {
+    if (event.type() == typeid(TlsSession)) admit(context);
+    context.fire_user_event(event);
   }
 
   void on_error(Context& context, const Failure& failure) override {
     const bool is_from_tls = failure.code().category().name() == std::string_view("loopyard.tls");
-    if (is_past_header_ && !is_from_tls) context.fire_error(failure);
+    if (is_admitted_ && !is_from_tls) context.fire_error(failure);
   }
 
  private:
-  bool is_past_header_ = false;
+  void admit(Context& context) {
+    is_admitted_ = true;
+    context.fire_active();
+  }
+
+  bool awaits_tls_;
+  bool is_admitted_ = false;
 };
 
 std::string shell_word(const std::string& text) {
@@ -70,8 +82,8 @@ PipelineInitializer Entrance::before(PipelineInitializer service) const {
     if constexpr (LOOPYARD_HAS_TLS) {
       if (self.tls_) pipeline.emplace_back<TlsHandler>(*self.tls_);
     }
+    pipeline.emplace_back<Threshold>(self.tls_.has_value());
     service(pipeline);
-    pipeline.emplace_back<Discretion>();
   };
 }
 

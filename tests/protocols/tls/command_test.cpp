@@ -112,6 +112,21 @@ TEST_P(ServeTls, CurlPostsThroughAProxyHeaderAndTlsAcrossASwap) {
   EXPECT_THAT(command->output(), ::testing::Not(says("warning"))) << "no peer may fill the log";
 }
 
+TEST_P(ServeTls, AProxyContactsItsUpstreamOnlyForAClientThatHasShakenHands) {
+  const auto accepted = std::make_shared<std::atomic<int>>(0);
+  const PipelineInitializer count_and_echo = [accepted](Pipeline& pipeline) {
+    ++*accepted;
+    pipeline.emplace_back<Witness>(std::make_shared<End>(), echo);
+  };
+  const Server upstream = ServerBootstrap(group()).child_pipeline(count_and_echo).bind("127.0.0.1:0").get();
+  static_cast<void>(issue("client", "DNS:client.test"));
+  start(server(R"(, "service": "proxy", "options": {"upstreams": [")" + upstream.local_address().to_string() + "\"]}",
+               "server", R"(, "client_ca": "intermediate.pem")"));
+  EXPECT_THAT(s_client(), says("alert certificate required"));
+  EXPECT_THAT(s_client("-cert client.pem -key client.key"), says("\nhello\n"));
+  EXPECT_EQ(*accepted, 1);
+}
+
 TEST(ReadyTlsManifest, WorksAfterTheLineInItsCommentWhichTheErrorGivesToo) {
   const sandbox::Folder folder;
   const std::string text = sandbox::read_file(MANIFEST_FOLDER "/tls.json");
