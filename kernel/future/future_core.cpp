@@ -7,6 +7,7 @@
 #include <loopyard/event_loop.hpp>
 #include <loopyard/future.hpp>
 
+#include "loop/simulations.hpp"
 #include "support/report.hpp"
 
 namespace loopyard::detail {
@@ -218,7 +219,9 @@ void FutureCore::run_listeners() noexcept {
 
 bool FutureCore::wait(Duration timeout) {
   if (is_done() || timeout <= Duration::zero()) return is_done();
-  return home_ ? home_->wait(*this, timeout) : park(timeout);
+  if (home_ != nullptr) return home_->wait(*this, timeout);
+  step_own_simulation(*this, timeout);
+  return park(timeout);
 }
 
 bool FutureCore::park(Duration timeout) {

@@ -3,16 +3,21 @@
 #include "support/report.hpp"
 
 namespace loopyard {
+namespace {
 
-Future<void> EventExecutor::shutdown_gracefully(Delay quiet_period, Delay time_limit) {
-  const Duration quiet = quiet_period;
-  const Duration timeout = time_limit;
+void check_shutdown_times(Duration quiet, Duration timeout) {
   if (quiet < Duration::zero())
     detail::throw_bad_argument("the quiet period is {} ns, but must not be negative", quiet.count());
   if (timeout < quiet) {
     detail::throw_bad_argument("the timeout is {} ns, but must be at least the quiet period of {} ns", timeout.count(),
                                quiet.count());
   }
+}
+
+}  // namespace
+
+Future<void> EventExecutor::shutdown_gracefully(Delay quiet, Delay timeout) {
+  check_shutdown_times(quiet, timeout);
   Future<void> terminated = termination_future();
   begin_graceful_shutdown(quiet, timeout);
   return terminated;

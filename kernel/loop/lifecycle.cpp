@@ -1,7 +1,9 @@
 #include "group/group.hpp"
 #include "group/processors.hpp"
 #include "loop/loop.hpp"
+#include "loop/simulations.hpp"
 #include "support/report.hpp"
+#include "support/slabs.hpp"
 
 namespace loopyard::detail {
 
@@ -33,6 +35,7 @@ void Loop::start_manual() noexcept {
 void Loop::start_simulated() noexcept {
   begin();
   simulator_->join(*this);
+  note_simulated_loop(*this);
   started_.try_success();
 }
 
@@ -131,7 +134,11 @@ void Loop::finish(const Failure& cause) noexcept {
   timer_count_.store(0, std::memory_order_relaxed);
   mailbox_.pool().trim(0);
   output_pool_.trim(0);
-  if (simulator_ != nullptr && running_in_) simulator_->leave(*this);
+  while (Slabs::pool().has_surplus()) Slabs::pool().trim_some();
+  if (simulator_ != nullptr && running_in_) {
+    forget_simulated_loop(*this);
+    simulator_->leave(*this);
+  }
 
   counting_home = nullptr;
   end_own_counting();

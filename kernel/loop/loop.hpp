@@ -215,6 +215,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   }
   void report_thrown_by_task() const noexcept;
   void run_after_turn_tasks() noexcept;
+  [[nodiscard]] bool has_surplus() noexcept;
   void trim() noexcept;
 
   void begin() noexcept;

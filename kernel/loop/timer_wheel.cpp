@@ -146,6 +146,7 @@ std::optional<TimerWheel::FirstSlot> TimerWheel::first_slot() const noexcept {
 
 std::vector<Timer*> TimerWheel::all() const {
   std::vector<Timer*> timers;
+  timers.reserve(size_);
   for (const Entry& entry : run_) timers.push_back(entry.timer);
   for (const Entry& entry : heap_) timers.push_back(entry.timer);
   for (const Slot& slot : slots_) timers.insert(timers.end(), slot.timers.begin(), slot.timers.end());

@@ -9,6 +9,9 @@ namespace {
 
 constexpr int most_expiries_a_turn = 1024;
 
+/// Beyond this many in the inbox, the loop is woken even for timers that are far off.
+constexpr std::size_t most_waiting_requests = 1024;
+
 Loop& loop_of(const FutureCore& future) noexcept { return static_cast<Loop&>(*future.home()); }
 
 }  // namespace
@@ -43,7 +46,7 @@ bool Timers::send(Request request, TimePoint needed_by) {
     if (closed_) return false;
     inbox_.push_back(std::move(request));
     if (inbox_.size() == 1) has_mail_.store(true);
-    sleeper = waker_.claim(needed_by);
+    sleeper = waker_.claim(inbox_.size() < most_waiting_requests ? needed_by : TimePoint::min());
   }
   if (sleeper) sleeper->signal();
   return true;
@@ -76,11 +79,6 @@ bool Timers::expire(TimePoint now) {
     due->expire();
   }
   return expired != 0;
-}
-
-TimePoint Timers::next_attention() {
-  if (has_mail()) collect();
-  return wheel_.next_attention();
 }
 
 void Timers::cancel_users_timers() {

@@ -37,7 +37,6 @@ class Timers {
   /// Expires a bounded number of due timers, and returns whether there were any.
   bool expire(TimePoint now);
 
-  [[nodiscard]] TimePoint next_attention();
   [[nodiscard]] bool has_mail() const noexcept { return has_mail_.load(); }
 
   void cancel_users_timers();

@@ -3,6 +3,7 @@
 #include "group/group.hpp"
 #include "loop/loop.hpp"
 #include "support/report.hpp"
+#include "support/slabs.hpp"
 
 namespace loopyard::detail {
 namespace {
@@ -21,6 +22,7 @@ constexpr std::uint64_t least_stream = 4;
 constexpr Duration batch_wait = 5us;
 
 constexpr Duration trim_delay = 1s;
+constexpr Duration trim_pause = 20ms;
 constexpr Duration rebuild_retry_delay = 1s;
 
 /// How often a poller that fails at once is tried again while no new one can be had.
@@ -53,10 +55,7 @@ bool Loop::turn(Duration max_wait) noexcept {
     last_work_ = time = now();
     load_.stop(time);
     if (std::exchange(ran_users_task_, false)) last_users_task_ = time;
-    if (!trim_timer_.is_armed() &&
-        (mailbox_.pool().has_surplus() || output_pool_.has_surplus() || timers_.wheel().has_surplus())) {
-      timers_.arm(trim_timer_, after(time, trim_delay));
-    }
+    if (!trim_timer_.is_armed() && has_surplus()) timers_.arm(trim_timer_, after(time, trim_delay));
   }
   timer_count_.store(timers_.wheel().size() - (trim_timer_.is_armed() ? 1 : 0), std::memory_order_relaxed);
   turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -73,23 +72,22 @@ Select Loop::select(TimePoint now) noexcept {
   return choice;
 }
 
-bool Loop::has_work() const noexcept { return mailbox_.size() != 0 || sockets_.is_restless() || !after_turn_.empty(); }
+bool Loop::has_work() const noexcept {
+  return mailbox_.size() != 0 || sockets_.is_restless() || !after_turn_.empty() || timers_.has_mail();
+}
 
 TimePoint Loop::next_deadline() {
-  return std::min(timers_.next_attention(), is_shutting_down() ? shutdown_deadline() : never);
+  return std::min(timers_.wheel().next_attention(), is_shutting_down() ? shutdown_deadline() : never);
 }
 
-TimePoint Loop::next_work() noexcept {
-  // Mail is left for the turn, since reading it can run a closure's destructor.
-  return has_work() || timers_.has_mail() ? now() : next_deadline();
-}
+TimePoint Loop::next_work() noexcept { return has_work() ? now() : next_deadline(); }
 
 void Loop::wait_for_events(TimePoint start, Duration max_wait) noexcept {
   Duration wait{};
   if (max_wait > Duration::zero() && !has_work()) {
     const TimePoint deadline = std::min(next_deadline(), after(start, max_wait));
     waker_->will_sleep(deadline);
-    if (!has_work() && !timers_.has_mail()) wait = deadline == never ? forever : std::max(deadline - start, wait);
+    if (!has_work()) wait = deadline == never ? forever : std::max(deadline - start, wait);
   }
   if (sockets_.has_transport()) {
     judge_wait(sockets_.run(wait), start, wait);
@@ -170,12 +168,17 @@ void Loop::run_after_turn_tasks() noexcept {
   for (Task& task : std::exchange(after_turn_, {})) run(task);
 }
 
+bool Loop::has_surplus() noexcept {
+  return mailbox_.pool().has_surplus() || output_pool_.has_surplus() || Slabs::pool().has_surplus() ||
+         timers_.wheel().has_surplus();
+}
+
 void Loop::trim() noexcept {
   // A loop that is still busy would only map the pages again.
   if (load_.busy_ratio(now()) > 0.25) return;
-  mailbox_.pool().trim();
-  output_pool_.trim();
-  timers_.wheel().trim();
+  for (PagePool* pool : {&mailbox_.pool(), &output_pool_, &Slabs::pool()}) pool->trim_some();
+  if (timers_.wheel().has_surplus()) timers_.wheel().trim();
+  if (has_surplus()) timers_.arm(trim_timer_, after(now(), trim_pause));
 }
 
 }  // namespace loopyard::detail

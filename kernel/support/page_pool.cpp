@@ -2,15 +2,34 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <mutex>
 #include <new>
 
 namespace loopyard::detail {
+namespace {
+
+std::byte* map(std::size_t bytes) {
+  void* const pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  return static_cast<std::byte*>(pages);
+}
+
+std::size_t misalignment(const void* pages) { return reinterpret_cast<std::uintptr_t>(pages) % PagePool::block_bytes; }
+
+}  // namespace
 
 void* PagePool::take() {
   if (Spare* spare = pop()) return spare;
-  void* block = ::mmap(nullptr, block_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-  if (block == MAP_FAILED) throw std::bad_alloc();
+  // Mappings follow one another, so once one is aligned the next usually is.
+  std::byte* block = map(block_bytes);
+  if (misalignment(block) == 0) return block;
+  ::munmap(block, block_bytes);
+  std::byte* const wider = map(2 * block_bytes);
+  block = wider + block_bytes - misalignment(wider);
+  ::munmap(wider, static_cast<std::size_t>(block - wider));
+  if (misalignment(wider) != 0) ::munmap(block + block_bytes, misalignment(wider));
   return block;
 }
 
@@ -24,6 +43,11 @@ void PagePool::trim(std::size_t keep) noexcept {
   while (count_.load(std::memory_order_relaxed) > keep) {
     if (Spare* spare = pop()) ::munmap(spare, block_bytes);
   }
+}
+
+void PagePool::trim_some() noexcept {
+  constexpr std::size_t most_at_once = 128;
+  trim(std::max(count_.load(std::memory_order_relaxed), kept_blocks + most_at_once) - most_at_once);
 }
 
 PagePool::Spare* PagePool::pop() noexcept {

@@ -7,7 +7,7 @@
 
 namespace loopyard::detail {
 
-/// Blocks of whole pages, mapped rather than allocated so that trimming really returns them. [any thread]
+/// Blocks aligned to their size, mapped rather than allocated so that trimming really returns them. [any thread]
 class PagePool {
  public:
   static constexpr std::size_t block_bytes = 64 << 10;
@@ -21,9 +21,12 @@ class PagePool {
   [[nodiscard]] void* take();
   void give(void* block) noexcept;
 
-  /// Whether `trim` would return anything.
+  /// Whether `trim_some` would return anything.
   [[nodiscard]] bool has_surplus() const noexcept { return count_.load(std::memory_order_relaxed) > kept_blocks; }
-  void trim(std::size_t keep = kept_blocks) noexcept;
+
+  /// Returns no more than takes a millisecond or two.
+  void trim_some() noexcept;
+  void trim(std::size_t keep) noexcept;
 
  private:
   static constexpr std::size_t kept_blocks = 4;

@@ -1,14 +1,12 @@
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <memory>
-#include <mutex>
 #include <span>
 
 #include <loopyard/detail/prefetch.hpp>
 #include <loopyard/detail/recycled.hpp>
 
-#include "support/spin_lock.hpp"
+#include "support/slabs.hpp"
 
 // The address sanitizer defines this. It must see each object freed.
 extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(readability-identifier-naming)
@@ -16,42 +14,13 @@ extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(readability-identifier-n
 namespace loopyard::detail {
 namespace {
 
-// Sizes are rounded up as glibc would round them anyway: to 8 more than a multiple of 16.
 constexpr std::size_t class_count = 32;
-constexpr std::size_t class_of(std::size_t size) { return (size + 7) / 16; }
-constexpr std::size_t bytes_of(std::size_t size_class) { return size_class * 16 + 8; }
+constexpr std::size_t class_of(std::size_t size) { return (size - 1) / 16; }
+constexpr std::size_t bytes_of(std::size_t size_class) { return (size_class + 1) * 16; }
 
 constexpr std::size_t batch = 32;
 
-/// The spare objects of one size that no thread holds.
-class alignas(64) Depot {
- public:
-  bool take(std::span<void*, batch> objects) noexcept {
-    if (count_.load(std::memory_order_relaxed) == 0) return false;
-    const std::lock_guard lock(lock_);
-    const std::size_t count = count_.load(std::memory_order_relaxed);
-    if (count == 0) return false;
-    std::copy_n(&objects_[count - batch], batch, objects.begin());
-    count_.store(count - batch, std::memory_order_relaxed);
-    return true;
-  }
-
-  bool give(std::span<void*, batch> objects) noexcept {
-    if (count_.load(std::memory_order_relaxed) == objects_.size()) return false;
-    const std::lock_guard lock(lock_);
-    const std::size_t count = count_.load(std::memory_order_relaxed);
-    if (count == objects_.size()) return false;
-    std::copy(objects.begin(), objects.end(), &objects_[count]);
-    count_.store(count + batch, std::memory_order_relaxed);
-    return true;
-  }
-
- private:
-  SpinLock lock_;
-  std::atomic<std::size_t> count_{0};
-  std::array<void*, 2048> objects_{};  // about what a producer makes while a sleeping loop wakes
-};
-
+/// One thread's spare objects of one size.
 struct Shelf {
   std::size_t count = 0;
   std::array<void*, 2 * batch> objects;
@@ -59,14 +28,15 @@ struct Shelf {
 
 using Shelves = std::array<Shelf, class_count>;
 
-constinit std::array<Depot, class_count> depots;
+constinit std::array<Slabs, class_count> slabs;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Shelves* shelves = nullptr;
 constinit thread_local bool is_exiting = false;
 
 struct ShelvesOwner {
   ~ShelvesOwner() {
-    for (const Shelf& shelf : *owned) {
-      for (void* object : std::span(shelf.objects).first(shelf.count)) ::operator delete(object);
+    for (std::size_t size_class = 0; size_class < class_count; ++size_class) {
+      const Shelf& shelf = (*owned)[size_class];
+      if (shelf.count != 0) slabs[size_class].give(std::span(shelf.objects).first(shelf.count), bytes_of(size_class));
     }
     shelves = nullptr;
     is_exiting = true;
@@ -76,28 +46,37 @@ struct ShelvesOwner {
 };
 
 [[gnu::noinline]] Shelves* open_shelves() {
-  if (is_exiting || __asan_init != nullptr) return nullptr;
+  if (is_exiting) return nullptr;
   thread_local const ShelvesOwner owner;
   return shelves = owner.owned.get();
 }
 
+/// Null on a thread that is ending.
 Shelf* shelf_for(std::size_t size_class) {
   Shelves* const own = shelves != nullptr ? shelves : open_shelves();
-  return own != nullptr && size_class < class_count ? &(*own)[size_class] : nullptr;
+  return own != nullptr ? &(*own)[size_class] : nullptr;
 }
+
+bool is_for_the_allocator(std::size_t size_class) { return size_class >= class_count || __asan_init != nullptr; }
 
 }  // namespace
 
 void* Recycled::operator new(std::size_t size) {
   const std::size_t size_class = class_of(size);
+  if (is_for_the_allocator(size_class)) return ::operator new(size);
   Shelf* const shelf = shelf_for(size_class);
-  if (shelf != nullptr && shelf->count == 0 && depots[size_class].take(std::span(shelf->objects).first<batch>())) {
+  if (shelf == nullptr) {
+    void* object = nullptr;
+    slabs[size_class].take({&object, 1}, bytes_of(size_class));
+    return object;
+  }
+  if (shelf->count == 0) {
+    slabs[size_class].take(std::span(shelf->objects).first(batch), bytes_of(size_class));
     shelf->count = batch;
   }
-  if (shelf == nullptr || shelf->count == 0) return ::operator new(bytes_of(size_class));
 
   // Another core probably had them last.
-  constexpr std::size_t lead = 4;
+  constexpr std::size_t lead = 6;
   const std::size_t index = --shelf->count;
   if (index >= lead) {
     const auto* const upcoming = static_cast<const std::byte*>(shelf->objects[index - lead]);
@@ -109,12 +88,13 @@ void* Recycled::operator new(std::size_t size) {
 
 void Recycled::operator delete(void* object, std::size_t size) noexcept {
   const std::size_t size_class = class_of(size);
+  if (is_for_the_allocator(size_class)) return ::operator delete(object);
   Shelf* const shelf = shelf_for(size_class);
-  if (shelf != nullptr && shelf->count == 2 * batch &&
-      depots[size_class].give(std::span(shelf->objects).last<batch>())) {
+  if (shelf == nullptr) return slabs[size_class].give({&object, 1}, bytes_of(size_class));
+  if (shelf->count == 2 * batch) {
+    slabs[size_class].give(std::span(shelf->objects).last(batch), bytes_of(size_class));
     shelf->count = batch;
   }
-  if (shelf == nullptr || shelf->count == 2 * batch) return ::operator delete(object);
   shelf->objects[shelf->count++] = object;
 }
 

@@ -238,6 +238,13 @@ TEST_F(Sim, IdleConnectionsGiveTheLoopsNoTurns) {
   EXPECT_EQ(network().open_sockets(), 4001U);
 }
 
+TEST_F(Sim, WaitingOnAFutureWithNoLoopStepsTheSimulationToo) {
+  const Promise<int> plain;
+  group().schedule([plain] { plain.set_success(7); }, 1h);
+  ASSERT_TRUE(plain.future().wait_for(2h));
+  EXPECT_EQ(plain.future().get(), 7);
+}
+
 TEST_F(Sim, WaitingThrowsWhenNothingCanProgress) {
   serve(group());
   const Future<void> closed = connect().channel.close_future();

@@ -25,6 +25,7 @@ class BasicHandler : public detail::HandlerNode {
   virtual void on_registered(Context& context) { context.fire_registered(); }
   virtual void on_active(Context& context) { context.fire_active(); }
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): an override may keep it
   virtual void on_read([[maybe_unused]] Context& context, [[maybe_unused]] Reads message) {
     if constexpr (passes_on<Reads, Gives>) context.fire_read(std::move(message));
   }
@@ -56,6 +57,7 @@ class BasicHandler : public detail::HandlerNode {
   // Only a handler that takes writes gets these. One that holds writes back holds these behind them.
 
   /// What this throws fails the write's promise, if it has one.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): an override may keep it
   virtual void on_write([[maybe_unused]] Context& context, [[maybe_unused]] Takes message) {
     if constexpr (passes_on<Takes, Writes>) context.write(std::move(message));
   }

@@ -5,6 +5,8 @@
 
 #include "support.hpp"
 
+extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(*-identifier-naming)
+
 // A sanitizer replaces the allocator, and defines this.
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();  // NOLINT(*-identifier-naming)
 
@@ -231,13 +233,15 @@ long mapped_bytes() {
   return pages * ::getpagesize();
 }
 
+/// So do futures and timers, except under the address sanitizer, whose own mappings never shrink.
+long memory_in_use() { return __asan_init != nullptr ? heap_in_use() : mapped_bytes(); }
+
 TEST_F(Turn, ASmallTaskAllocatesNothing) {
   ManualLoop& loop = add_stepped_loop();
   const auto growth = [&](auto capture) {
-    const long before = heap_in_use();
-    // More than the engine keeps for use again, which would hide an allocation.
-    for (int task = 0; task < 5000; ++task) loop.execute([capture] { static_cast<void>(capture); });
-    const long grown = heap_in_use() - before;
+    const long before = memory_in_use();
+    for (int task = 0; task < 20000; ++task) loop.execute([capture] { static_cast<void>(capture); });
+    const long grown = memory_in_use() - before;
     advance(loop);
     return grown;
   };
@@ -258,11 +262,14 @@ TEST_F(Turn, TheMemoryOfABurstIsGivenBack) {
   idle();
   EXPECT_GT(mapped_at_the_peak - mapped_bytes(), 100'000 * static_cast<long>(sizeof(Task)));
 
-  const long before = heap_in_use();
+  const long heap_before = heap_in_use();
+  const long before = memory_in_use();
   for (int timer = 0; timer < 100'000; ++timer) loop.schedule([] {}, 1ms);
-  ASSERT_GT(heap_in_use() - before, 5'000'000);
+  const long at_the_peak = memory_in_use();
+  ASSERT_GT(at_the_peak - before, 5'000'000);
   idle();
-  EXPECT_LT(heap_in_use() - before, 500'000);
+  EXPECT_GT(at_the_peak - memory_in_use(), 5'000'000);
+  EXPECT_LT(heap_in_use() - heap_before, 500'000);
 }
 
 }  // namespace

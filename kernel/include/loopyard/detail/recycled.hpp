@@ -5,8 +5,8 @@
 
 namespace loopyard::detail {
 
-/// A base for small objects that one thread makes and another destroys, which makes allocators contend. They come
-/// from the program's allocator, and a bounded number are kept and passed back between threads in batches.
+/// A base for the small objects that come in bursts, and that one thread makes and another destroys. A general
+/// allocator makes those threads contend, and keeps a burst's memory. These pass in batches, and their pages go back.
 struct Recycled {
   static void* operator new(std::size_t size);
   static void operator delete(void* object, std::size_t size) noexcept;

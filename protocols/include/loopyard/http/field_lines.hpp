@@ -19,7 +19,7 @@ inline constexpr auto places_of_byte = [] {
   table['\t'] = table[' '] = in_value;
   for (std::size_t byte = '!'; byte < table.size(); ++byte) table[byte] = byte < 127 ? in_name | in_value : in_value;
   for (const char separator : std::string_view(R"("(),/:;<=>?@[\]{})")) {
-    table[static_cast<std::size_t>(separator)] = in_value;
+    table[static_cast<unsigned char>(separator)] = in_value;
   }
   table[127] = 0;
   return table;
@@ -49,9 +49,9 @@ class FieldLines {
     const bool fits = rest_.empty() && size <= room_bytes - used_;
     char* line = fits ? room_.data() + std::exchange(used_, used_ + size) : extend_rest(size);
     line += name.copy(line, name.size());
-    std::memcpy(line, ": ", 2);
+    std::string_view(": ").copy(line, 2);
     line += 2 + value.copy(line + 2, value.size());
-    std::memcpy(line, "\r\n", 2);
+    std::string_view("\r\n").copy(line, 2);
   }
 
   [[nodiscard]] std::string_view first() const noexcept { return {room_.data(), used_}; }
