@@ -85,11 +85,11 @@ void TlsHandler::shake_hands(Context& context, ByteView& records) {
 void TlsHandler::establish(Context& context) {
   TlsSession session = connection_->session();
   stage_ = Stage::established;
-  if (const auto timer = std::exchange(handshake_timer_, {})) timer->cancel();
+  if (handshake_timer_.is_valid()) std::exchange(handshake_timer_, {}).cancel();
   context.read_while_paused(false);
   context.hold_output(0);
   send_gathered(context);
-  if (const auto outcome = std::exchange(handshake_, {})) outcome->try_success(session);
+  if (handshake_) handshake_->try_success(session);
   if (stage_ != Stage::established) return;
   context.fire_user_event(std::move(session));
   if (output_ != Output::open) end_output(context);
@@ -116,8 +116,8 @@ void TlsHandler::give_up(Context& context, const Failure& failure) {
   context.hold_output(0);
   tls::recycle(gathered_);
   held_input_ = {};
-  if (const auto timer = std::exchange(handshake_timer_, {})) timer->cancel();
-  if (const auto outcome = std::exchange(handshake_, {})) outcome->try_failure(failure);
+  if (handshake_timer_.is_valid()) std::exchange(handshake_timer_, {}).cancel();
+  if (handshake_) handshake_->try_failure(failure);
   for (const Promise<void>& written : std::exchange(unconfirmed_, {})) written.try_failure(failure);
 }
 

@@ -95,7 +95,7 @@ class TlsHandler final : public Codec<ByteView, ByteView> {
   std::optional<TlsServerContext> server_;  // until the client's first byte
   std::unique_ptr<tls::Connection> connection_;
   std::optional<Promise<TlsSession>> handshake_;
-  std::optional<Future<void>> handshake_timer_;
+  Future<void> handshake_timer_;
   TlsLimits limits_;
 
   detail::HeldBytes held_input_;     // records that a pause kept from being decrypted
