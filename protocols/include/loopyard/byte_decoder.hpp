@@ -61,7 +61,7 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     context.fire_read_resumed();  // those that follow hold older input
     const bool has_used_any = !context.is_removed() && decode_held(context);
     progress_ = Progress::none;
-    if (has_used_any) context.fire_read_complete();
+    if (has_used_any) on_read_complete(context);  // a decoder may let go of its buffers there
   }
 
   void on_removed(Context& context) override {
