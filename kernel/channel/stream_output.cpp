@@ -120,7 +120,8 @@ void Stream::confirm(const Promise<void>& written) noexcept {
   sending().marks.push_back({offset, written});
 }
 
-void Stream::advance_output() noexcept {
+// Flattened, since every return after a system call is mispredicted.
+[[gnu::flatten]] void Stream::advance_output() noexcept {
   if (sending_) {
     close_window();
     send_queued();

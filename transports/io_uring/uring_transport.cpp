@@ -14,6 +14,9 @@ namespace {
 constexpr unsigned max_completions = 1024;  // In one turn.
 constexpr unsigned max_burst_reads = 16;
 
+/// A stream that brings more than this at once is better read directly, in one piece, than through the ring's buffers.
+constexpr std::size_t bulk_bytes = 64 << 10;
+
 // A send ends as it is submitted, and a poll waits for room. Left to wait by itself, a send would be woken without end
 // by a peer's FIN, and then passed to a worker thread.
 constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
@@ -230,6 +233,8 @@ void UringTransport::received(SocketId id, Socket& socket, const Completion& com
   if (completion.result > 0) {
     burst_ = id;
     events().on_data(id, {bytes, static_cast<std::size_t>(completion.result)});
+    burst_bytes_ += static_cast<std::size_t>(completion.result);
+    if (burst_bytes_ > bulk_bytes) be_cautious(id);
     if (++burst_reads_ < max_burst_reads) return;
     be_cautious(id);
     end_burst();
@@ -282,11 +287,17 @@ void UringTransport::polled(SocketId id, Socket& socket, const Completion& compl
                         wanted.writable && asked.writable && has(POLLOUT)};
   if (ready == Readiness{}) return;
   reported_ = true;
-  if (serve(id, socket, ready)) socket.asked.note_kept_up();
+  const bool drained = serve(id, socket, ready);
+  if (ready.readable && socket.role == SocketRole::stream && last_burst_bytes() > bulk_bytes) {
+    socket.asked.be_cautious();
+  } else if (drained) {
+    socket.asked.note_kept_up();
+  }
 }
 
 void UringTransport::end_burst() noexcept {
   if (std::exchange(burst_reads_, 0) == 0) return;
+  burst_bytes_ = 0;
   buffers_.note_reader();
   events().on_read_complete(burst_);
 }

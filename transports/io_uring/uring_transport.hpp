@@ -54,6 +54,7 @@ class UringTransport final : public detail::AdoptingTransport<Requests> {
   bool reported_ = false;  // This run has something to show, and must not wait any more.
   SocketId burst_{};
   unsigned burst_reads_ = 0;
+  std::size_t burst_bytes_ = 0;
 };
 
 }  // namespace loopyard::uring

@@ -187,6 +187,9 @@ class AdoptingTransport : public SystemTransport {
     return drained && socket.reading;
   }
 
+  /// What the last `read` of a stream took.
+  [[nodiscard]] std::size_t last_burst_bytes() const noexcept { return last_burst_bytes_; }
+
   /// The system will not watch the socket: ends all that was wanted of it with `error`.
   void fail(SocketId id, Socket& socket, Errno error) noexcept {
     change(id);  // What is still wanted afterwards is tried again.
@@ -228,11 +231,13 @@ class AdoptingTransport : public SystemTransport {
     int reads = 0;
     ssize_t size = 0;
     Errno error = 0;
+    last_burst_bytes_ = 0;
     do {
       size = ::recv(socket.descriptor, buffer_.get(), buffer_size, 0);
       error = error_of(size);
       if (size <= 0) break;
       ++reads;
+      last_burst_bytes_ += static_cast<std::size_t>(size);
       events_.on_data(id, {buffer_.get(), static_cast<std::size_t>(size)});
     } while (size == buffer_size && reads < max_reads && socket.reading);
     if (reads > 0) events_.on_read_complete(id);
@@ -286,6 +291,7 @@ class AdoptingTransport : public SystemTransport {
   }
 
   TransportEvents& events_;
+  std::size_t last_burst_bytes_ = 0;
   SlotTable<Socket> sockets_;
   std::vector<std::uint32_t> changed_;
   std::vector<std::uint32_t> applying_;
