@@ -8,6 +8,8 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
 
+#include <loopyard/http/field_lines.hpp>
+
 namespace loopyard::http {
 namespace {
 
@@ -243,6 +245,8 @@ std::size_t RequestReader::read_body(std::string_view input, const ServerOptions
 
 RequestReader::Scan RequestReader::find_head(std::string_view input, const ServerOptions& options) {
   if (first_line_ == 0) {
+    // Another protocol, such as TLS, may never send a line end.
+    if (!detail::may_stand(detail::in_name, input.substr(0, 1))) return {0, {400, "this is no HTTP request"}};
     const std::size_t limit = std::min(options.max_request_line_bytes, options.max_head_bytes);
     const Scan line = find_line_end(input, limit, false, {414, "the request line is too long"});
     if (line.end == 0) return line;

@@ -108,6 +108,7 @@ ResponseText::ResponseText(const Response& response, bool keep_alive) {
   if (response.status_ == 101) {
     put("Connection: Upgrade\r\n");
   } else if (response.status_ >= 200 && !response.next_) {
+    if (response.status_ == 426) put("Connection: Upgrade\r\n");
     if (!keep_alive) put("Connection: close\r\n");
     if (keep_alive && response.exchange_.is_http_1_0) put("Connection: keep-alive\r\n");
   }

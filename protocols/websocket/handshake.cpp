@@ -44,7 +44,9 @@ http::Response accept(const http::Request& request, PipelineInitializer handlers
     return refuse(426, "This is a WebSocket\n").header("Upgrade", "websocket");
   }
   if (headers.count("Sec-WebSocket-Version") != 1 || headers["Sec-WebSocket-Version"] != "13") {
-    return refuse(426, "The WebSocket version must be 13\n").header("Sec-WebSocket-Version", "13");
+    return refuse(426, "The WebSocket version must be 13\n")
+        .header("Upgrade", "websocket")
+        .header("Sec-WebSocket-Version", "13");
   }
   if (headers.count("Sec-WebSocket-Key") != 1 || !is_key(headers["Sec-WebSocket-Key"])) {
     return refuse(400, "There must be one Sec-WebSocket-Key, of 16 bytes in base64\n");

@@ -20,6 +20,7 @@ std::vector<std::pair<std::string, int>> verdicts() {
   return {
       {get("/" + std::string(24, 'x')), 200},
       {get("/" + std::string(25, 'x')), 414},
+      {"\x16\x03\x01", 400},  // the start of a TLS handshake
       {get("/", filler(120 - get().size())), 200},
       {get("/", filler(121 - get().size())), 431},
       {get("/", "A:\r\nB:\r\nC:\r\n"), 200},

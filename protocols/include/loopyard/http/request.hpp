@@ -43,6 +43,7 @@ class OwnedRequest {
   explicit OwnedRequest(const Request& request);
 
   const Request* operator->() const noexcept { return request_.get(); }
+  const Request& operator*() const noexcept { return *request_; }
   operator const Request&() const noexcept { return *request_; }
 
  private:
