@@ -78,6 +78,7 @@ public final class NettyTasks {
         FutureListener<Integer> listener = future -> add(future.getNow());
         produce(serial -> loop.submit(answer).addListener(listener));
       }
+      case "then" -> exit(77, "it has no `then`");
       case "await" -> exit(77, "it has no coroutines");
       default -> exit(1, "no such case: " + name);
     }
