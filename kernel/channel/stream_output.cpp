@@ -120,8 +120,7 @@ void Stream::confirm(const Promise<void>& written) noexcept {
   sending().marks.push_back({offset, written});
 }
 
-// Flattened, since every return after a system call is mispredicted.
-[[gnu::flatten]] void Stream::advance_output() noexcept {
+void Stream::advance_output() noexcept {
   if (sending_) {
     close_window();
     send_queued();
