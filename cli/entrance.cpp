@@ -45,7 +45,7 @@ std::string shell_word(const std::string& text) {
 }
 
 /// Offered only where it could overwrite nothing.
-std::string how_to_make(const TlsEntry& files) {
+[[maybe_unused]] std::string how_to_make(const TlsEntry& files) {
   std::error_code error;
   if (exists(files.certificate, error) || exists(files.key, error)) return {};
   return fmt::format(

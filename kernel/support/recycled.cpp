@@ -8,8 +8,9 @@
 
 #include "support/slabs.hpp"
 
-// The address sanitizer defines this. It must see each object freed.
+#ifdef __ELF__
 extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(readability-identifier-naming)
+#endif
 
 namespace loopyard::detail {
 namespace {
@@ -57,7 +58,12 @@ Shelf* shelf_for(std::size_t size_class) {
   return own != nullptr ? &(*own)[size_class] : nullptr;
 }
 
-bool is_for_the_allocator(std::size_t size_class) { return size_class >= class_count || __asan_init != nullptr; }
+bool is_for_the_allocator(std::size_t size_class) {
+#ifdef __ELF__
+  if (__asan_init != nullptr) return true;  // the address sanitizer must see each object freed
+#endif
+  return size_class >= class_count;
+}
 
 }  // namespace
 

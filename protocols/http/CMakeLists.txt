@@ -7,3 +7,6 @@ target_include_directories(loopyard-http PUBLIC $<BUILD_INTERFACE:${PROJECT_SOUR
 target_link_libraries(loopyard-http PUBLIC loopyard::loopyard PRIVATE Boost::headers fmt::fmt)
 loopyard_shared_library(loopyard-http)
 install(TARGETS loopyard-http EXPORT loopyard-targets)
+
+# Otherwise Boost 1.74 reaches for std::result_of, which libc++ has dropped from C++20.
+target_compile_definitions(loopyard-http PRIVATE BOOST_ASIO_HAS_STD_INVOKE_RESULT=1)
