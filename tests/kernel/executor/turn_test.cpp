@@ -6,6 +6,7 @@
 #include "support.hpp"
 
 extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(*-identifier-naming)
+extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-identifier-naming)
 
 // A sanitizer replaces the allocator, and defines this.
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();  // NOLINT(*-identifier-naming)
@@ -237,6 +238,7 @@ long mapped_bytes() {
 long memory_in_use() { return __asan_init != nullptr ? heap_in_use() : mapped_bytes(); }
 
 TEST_F(Turn, ASmallTaskAllocatesNothing) {
+  if (__tsan_init != nullptr) GTEST_SKIP() << "the thread sanitizer's own mappings would be counted";
   ManualLoop& loop = add_stepped_loop();
   const auto growth = [&](auto capture) {
     const long before = memory_in_use();
@@ -252,6 +254,7 @@ TEST_F(Turn, ASmallTaskAllocatesNothing) {
 }
 
 TEST_F(Turn, TheMemoryOfABurstIsGivenBack) {
+  if (__tsan_init != nullptr) GTEST_SKIP() << "the thread sanitizer's own mappings would be counted";
   ManualLoop& loop = add_stepped_loop();
   const auto idle = [&] {
     for (int second = 0; second < 4; ++second) advance(loop, 1s);
