@@ -4,7 +4,14 @@
 // The standard library counts references to an exception in code that ThreadSanitizer cannot see, so freeing one that
 // another thread has caught looks like a race.
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" const char* __tsan_default_suppressions() { return "race:exception_ptr::_M_release\n"; }
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:exception_ptr::_M_release\n"
+         "race:__cxa_end_catch\n"
+         "race:__gxx_exception_cleanup\n"
+         "race:__gxx_dependent_exception_cleanup\n"
+         "race:std::runtime_error::~runtime_error\n"
+         "race:std::logic_error::~logic_error\n";
+}
 
 int main(int argc, char** argv) {
   // Tests start threads, so a death test must start afresh rather than in a forked copy of them.
