@@ -17,6 +17,21 @@ function(loopyard_shared_library target)
   endif()
 endfunction()
 
+# loopyard_add_protocol(NAME DESCRIPTION text SOURCES file... [PUBLIC target...] [PRIVATE library...])
+#
+# Builds and installs loopyard::NAME. PUBLIC names the other protocols that its headers use.
+function(loopyard_add_protocol name)
+  cmake_parse_arguments(PARSE_ARGV 1 protocol "" "DESCRIPTION" "SOURCES;PUBLIC;PRIVATE")
+  set(target loopyard-${name})
+  add_library(${target} SHARED ${protocol_SOURCES})
+  add_library(loopyard::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} UNITY_BUILD ${LOOPYARD_UNITY})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocols/include>)
+  target_link_libraries(${target} PUBLIC ${protocol_PUBLIC} loopyard::loopyard PRIVATE ${protocol_PRIVATE})
+  loopyard_shared_library(${target})
+  install(TARGETS ${target} EXPORT loopyard-targets)
+endfunction()
+
 add_custom_target(loopyard-plugins)
 
 # Takes the arguments of loopyard_add_plugin. The plugin is installed, and is part of the target loopyard-plugins.

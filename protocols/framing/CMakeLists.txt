@@ -1,7 +1,3 @@
-add_library(loopyard-framing SHARED connection.cpp delimited.cpp idle.cpp length_field.cpp proxy_protocol.cpp)
-add_library(loopyard::framing ALIAS loopyard-framing)
-set_target_properties(loopyard-framing PROPERTIES EXPORT_NAME framing UNITY_BUILD ${LOOPYARD_UNITY})
-target_include_directories(loopyard-framing PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocols/include>)
-target_link_libraries(loopyard-framing PUBLIC loopyard::loopyard PRIVATE fmt::fmt)
-loopyard_shared_library(loopyard-framing)
-install(TARGETS loopyard-framing EXPORT loopyard-targets)
+loopyard_add_protocol(framing DESCRIPTION "Framing, idle detection and the PROXY protocol"
+  SOURCES connection.cpp delimited.cpp idle.cpp length_field.cpp proxy_protocol.cpp
+  PRIVATE fmt::fmt)

@@ -6,10 +6,7 @@ if(NOT LOOPYARD_WSLAY_INCLUDE OR NOT LOOPYARD_WSLAY_LIBRARY OR NOT OpenSSL_FOUND
   return()
 endif()
 
-add_library(loopyard-websocket SHARED handshake.cpp receiver.cpp server_codec.cpp)
-add_library(loopyard::websocket ALIAS loopyard-websocket)
-set_target_properties(loopyard-websocket PROPERTIES EXPORT_NAME websocket UNITY_BUILD ${LOOPYARD_UNITY})
+loopyard_add_protocol(websocket DESCRIPTION "WebSocket"
+  SOURCES handshake.cpp receiver.cpp server_codec.cpp
+  PUBLIC loopyard::http PRIVATE ${LOOPYARD_WSLAY_LIBRARY} OpenSSL::Crypto)
 target_include_directories(loopyard-websocket SYSTEM PRIVATE ${LOOPYARD_WSLAY_INCLUDE})
-target_link_libraries(loopyard-websocket PUBLIC loopyard::http PRIVATE ${LOOPYARD_WSLAY_LIBRARY} OpenSSL::Crypto)
-loopyard_shared_library(loopyard-websocket)
-install(TARGETS loopyard-websocket EXPORT loopyard-targets)
