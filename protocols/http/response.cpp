@@ -1,4 +1,5 @@
 #include <charconv>
+#include <cstdio>
 #include <cstring>
 #include <ctime>
 #include <stdexcept>
@@ -16,21 +17,23 @@ namespace {
 std::string_view date_line() {
   struct Cached {
     std::time_t second = -1;
-    std::array<char, sizeof "Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n" - 1> text{};
+    std::size_t size = 0;
+    std::array<char, 48> text{};
   };
   constinit thread_local Cached cached;
   if (const std::time_t now = std::time(nullptr); now != cached.second) [[unlikely]] {
-    constexpr std::string_view days = "SunMonTueWedThuFriSat";  // strftime's would follow the locale
-    constexpr std::string_view months = "JanFebMarAprMayJunJulAugSepOctNovDec";
+    constexpr const char* days = "SunMonTueWedThuFriSat";  // strftime's would follow the locale
+    constexpr const char* months = "JanFebMarAprMayJunJulAugSepOctNovDec";
     std::tm utc{};
     ::gmtime_r(&now, &utc);
-    fmt::format_to_n(cached.text.data(), cached.text.size(), "Date: {}, {:02} {} {:04} {:02}:{:02}:{:02} GMT\r\n",
-                     days.substr(3 * static_cast<std::size_t>(utc.tm_wday), 3), utc.tm_mday,
-                     months.substr(3 * static_cast<std::size_t>(utc.tm_mon), 3), utc.tm_year + 1900, utc.tm_hour,
-                     utc.tm_min, utc.tm_sec);
+    // Not fmt::format_to_n, which clang 19 cannot link against an fmt 9 that g++ built.
+    cached.size = static_cast<std::size_t>(std::snprintf(cached.text.data(), cached.text.size(),
+                                                         "Date: %.3s, %02d %.3s %04d %02d:%02d:%02d GMT\r\n",
+                                                         days + 3 * utc.tm_wday, utc.tm_mday, months + 3 * utc.tm_mon,
+                                                         utc.tm_year + 1900, utc.tm_hour, utc.tm_min, utc.tm_sec));
     cached.second = now;
   }
-  return {cached.text.data(), cached.text.size()};
+  return {cached.text.data(), cached.size};
 }
 
 bool has_body(int status) { return status >= 200 && status != 204 && status != 304; }
