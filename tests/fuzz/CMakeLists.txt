@@ -20,6 +20,8 @@ if(LOOPYARD_SANITIZE MATCHES "fuzzer")
   target_include_directories(loopyard-fuzz PRIVATE ${kit}/include)
   target_link_libraries(loopyard-fuzz PRIVATE ${libraries})
   target_link_options(loopyard-fuzz PRIVATE -fsanitize=fuzzer)
+  # Tracing the kernel would only slow and distract the search. It is still sanitized.
+  target_compile_options(loopyard PRIVATE -fno-sanitize=fuzzer-no-link)
 else()
   loopyard_add_tests(fuzz SOURCES ${sources} seeds_test.cpp LIBRARIES ${libraries} loopyard::testing)
   set_target_properties(fuzz-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
