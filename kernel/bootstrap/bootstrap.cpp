@@ -40,6 +40,11 @@ ServerBootstrap& ServerBootstrap::backlog(int connections) {
   return *this;
 }
 
+ServerBootstrap& ServerBootstrap::max_connections(std::size_t connections) {
+  recipe_.max_connections = connections;
+  return *this;
+}
+
 ServerBootstrap& ServerBootstrap::listener_per_loop(bool on) {
   recipe_.listener_per_loop = on;
   return *this;

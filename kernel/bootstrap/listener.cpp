@@ -10,14 +10,18 @@ namespace {
 /// The usual cause is the limit on descriptors, and trying again at once would only spin.
 constexpr Duration rest_after_error = std::chrono::seconds(1);
 
+constexpr Duration between_warnings = std::chrono::minutes(1);
+
 }  // namespace
 
-ListeningSocket::ListeningSocket(Loop& loop, EventExecutor& workers, std::shared_ptr<const ServerRecipe> recipe)
+ListeningSocket::ListeningSocket(Loop& loop, EventExecutor& workers, std::shared_ptr<const ServerRecipe> recipe,
+                                 std::shared_ptr<Admission> admission)
     : Socket(SocketRole::listener, no_descriptor),
       LoopBound(loop),
       workers_(workers),
       workers_lifetime_(workers.lifetime()),
-      recipe_(std::move(recipe)) {
+      recipe_(std::move(recipe)),
+      admission_(std::move(admission)) {
   closed_.set_uncancellable();
 }
 
@@ -47,24 +51,40 @@ void ListeningSocket::accept_one() noexcept {
 
 void ListeningSocket::update_subscription() noexcept {
   if (!is_attached()) return;
-  if (admits() && !held_.empty()) loop_->sockets().defer(*this);
-  const bool wanted = admits() && held_.empty() && !rest_.is_armed();
+  const bool has_room = admits();
+  if (has_room && !held_.empty()) loop_->sockets().defer(*this);
+  const bool wanted = has_room && held_.empty() && !rest_.is_armed();
   if (std::exchange(subscribed_, wanted) != wanted) loop_->sockets().transport_of(*this).set_reading(id(), wanted);
 }
 
+/// Takes a seat for the next channel. Another listener of the same server may be quicker.
+bool ListeningSocket::admit() noexcept {
+  if (!admits() || !admission_->try_take()) return false;
+  credit_ = false;
+  if (admission_->is_full() && loop_->now() >= next_warning_) {
+    next_warning_ = after(loop_->now(), between_warnings);
+    report(loop_->log(), LogLevel::warning,
+           "the server on {} has reached its max_connections of {}, and newcomers wait", local_.to_string(),
+           admission_->seats());
+  }
+  return true;
+}
+
 void ListeningSocket::on_accepted(Descriptor socket, const Address& peer) noexcept {
-  if (!admits() || !held_.empty()) return void(held_.emplace_back(socket, peer));
-  start_channel(socket, peer);
+  if (held_.empty() && admit()) {
+    start_channel(socket, peer);
+  } else {
+    held_.emplace_back(socket, peer);
+  }
   update_subscription();
 }
 
 void ListeningSocket::on_deferred() noexcept {
-  for (; admits() && !held_.empty(); held_.pop_front()) start_channel(held_.front().first, held_.front().second);
+  for (; !held_.empty() && admit(); held_.pop_front()) start_channel(held_.front().first, held_.front().second);
   update_subscription();
 }
 
 void ListeningSocket::start_channel(Descriptor socket, const Address& peer) noexcept {
-  credit_ = false;
   Loop& worker = Loop::of(workers_.next({.peer = &peer}));
   make_ref<Stream>(socket, profile_for(socket, peer), peer)
       ->register_on(worker, nullptr, {recipe_, &recipe_->child.initializer});
@@ -78,6 +98,7 @@ Ref<Profile> ListeningSocket::profile_for(Descriptor socket, const Address& peer
 
   const ChannelRecipe& child = recipe_->child;
   auto profile = make_ref<Profile>(child.options, child.options.pause_when_backed_up.value_or(true), child.attributes);
+  profile->admission = admission_;
   profile->local = local;
   if (is_usual) return last_profile_ = profile;
   profile->remote = peer;

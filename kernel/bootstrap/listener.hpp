@@ -12,7 +12,8 @@ namespace loopyard::detail {
 /// One listening socket, on one loop. [loop thread]
 class ListeningSocket final : public Socket, public LoopBound<ListeningSocket> {
  public:
-  ListeningSocket(Loop& loop, EventExecutor& workers, std::shared_ptr<const ServerRecipe> recipe);
+  ListeningSocket(Loop& loop, EventExecutor& workers, std::shared_ptr<const ServerRecipe> recipe,
+                  std::shared_ptr<Admission> admission);
 
   /// Throws `Error`, leaving nothing open.
   void listen(const Address& address);
@@ -20,6 +21,7 @@ class ListeningSocket final : public Socket, public LoopBound<ListeningSocket> {
   void set_paused(bool paused) noexcept;
   void accept_one() noexcept;
   void close() noexcept;
+  void update_subscription() noexcept;
 
   // [any thread, once it listens]
   [[nodiscard]] const Address& local_address() const noexcept { return local_; }
@@ -34,8 +36,8 @@ class ListeningSocket final : public Socket, public LoopBound<ListeningSocket> {
   void drain() noexcept override { close(); }
   void cut_off() noexcept override { close(); }
 
-  [[nodiscard]] bool admits() const noexcept { return !paused_ || credit_; }
-  void update_subscription() noexcept;
+  [[nodiscard]] bool admits() const noexcept { return (!paused_ || credit_) && !admission_->is_full(); }
+  [[nodiscard]] bool admit() noexcept;
   void end_rest() noexcept { update_subscription(); }
   void start_channel(Descriptor socket, const Address& peer) noexcept;
   [[nodiscard]] Ref<Profile> profile_for(Descriptor socket, const Address& peer);
@@ -43,9 +45,12 @@ class ListeningSocket final : public Socket, public LoopBound<ListeningSocket> {
   EventExecutor& workers_;
   const Ref<const RefCounted> workers_lifetime_;
   std::shared_ptr<const ServerRecipe> recipe_;
+  const std::shared_ptr<Admission> admission_;
   Address local_;
+  TimePoint next_warning_{};
   Ref<Profile> last_profile_;
-  std::deque<std::pair<Descriptor, Address>> held_;  // accepted by the transport just as it was paused
+  std::deque<std::pair<Descriptor, Address>>
+      held_;  // accepted by the transport just as it was paused, or the server filled
   MemberTimer<ListeningSocket, &ListeningSocket::end_rest> rest_{*this};
   bool paused_ = false;
   bool credit_ = false;

@@ -10,10 +10,16 @@ namespace detail {
 /// A server's listeners: one, or one for each worker loop. They do not change once it is bound. [any thread]
 class ServerState : public std::enable_shared_from_this<ServerState> {
  public:
-  explicit ServerState(Loop& home) : bound_(std::in_place, &home), closed_(&home) { closed_.set_uncancellable(); }
+  ServerState(Loop& home, std::size_t max_connections)
+      : admission_(std::make_shared<Admission>(max_connections)), bound_(std::in_place, &home), closed_(&home) {
+    closed_.set_uncancellable();
+  }
 
   void add(Loop& loop, EventExecutor& workers, const std::shared_ptr<const ServerRecipe>& recipe) {
-    listeners_.push_back(std::make_shared<ListeningSocket>(loop, workers, recipe));
+    listeners_.push_back(std::make_shared<ListeningSocket>(loop, workers, recipe, admission_));
+    admission_->on_vacancy([weak = std::weak_ptr(listeners_.back())] {
+      if (const auto listener = weak.lock()) listener->on_loop(std::mem_fn(&ListeningSocket::update_subscription));
+    });
     loops_.emplace_back(&loop);
   }
 
@@ -32,6 +38,7 @@ class ServerState : public std::enable_shared_from_this<ServerState> {
   }
 
   [[nodiscard]] Address local_address() const noexcept { return listeners_.front()->local_address(); }
+  [[nodiscard]] const Admission& admission() const noexcept { return *admission_; }
   [[nodiscard]] Future<void> close_future() const noexcept { return closed_.future(); }
 
  private:
@@ -66,6 +73,7 @@ class ServerState : public std::enable_shared_from_this<ServerState> {
     closed_.future().add_listener([bound, failure] { bound.try_failure(failure); });
   }
 
+  const std::shared_ptr<Admission> admission_;
   std::vector<std::shared_ptr<ListeningSocket>> listeners_;
   std::vector<Ref<Loop>> loops_;
   std::size_t listening_ = 0;
@@ -110,6 +118,8 @@ detail::ServerState& Server::state() const {
 }
 
 Address Server::local_address() const { return state().local_address(); }
+std::size_t Server::connections() const { return state().admission().taken(); }
+std::size_t Server::max_connections() const { return state().admission().seats(); }
 Future<void> Server::close_future() const { return state().close_future(); }
 void Server::pause_accepting() const {
   state().on_each([](ListeningSocket& each) { each.set_paused(true); });
@@ -136,7 +146,7 @@ Future<Server> ServerBootstrap::bind(std::string_view address) const try {
       throw Error("a Unix-domain server cannot have a listener on each loop");
     recipe->child.socket_options.emplace_back(SocketOption::reuse_port, 1);
   }
-  const auto server = std::make_shared<detail::ServerState>(*acceptors.front());
+  const auto server = std::make_shared<detail::ServerState>(*acceptors.front(), recipe_.max_connections);
   for (Loop* loop : acceptors) server->add(*loop, recipe_.listener_per_loop ? *loop : *workers_, recipe);
   return server->bind(endpoint);
 } catch (const Error&) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "channel/handler_list.hpp"
+#include "oversight/culprit.hpp"
 #include "support/report.hpp"
 
 namespace loopyard::detail {
@@ -17,11 +18,13 @@ ChannelCore::ChannelCore(SocketRole role, Descriptor descriptor, Ref<Profile> pr
 }
 
 ChannelCore::~ChannelCore() {
+  outwait_watchdogs();
   if (existing_extras() != nullptr) {
     add_ref();  // so that none of the parked operations, as it goes, seems to hold the last count
     static_cast<void>(stop_parking());
   }
   close_stray_socket(descriptor());
+  if (phase() != Phase::closed) give_up_seat();
   HandlerList(*this).drop_all();
   delete existing_extras();
   if (Loop* last = last_loop()) last->drop_ref();
@@ -123,6 +126,7 @@ std::size_t ChannelCore::undelivered_bytes() noexcept {
 
 void ChannelCore::deliver(Parcel message) noexcept {
   if (read_credit_ == ReadCredit::granted) read_credit_ = ReadCredit::being_spent;
+  const Serving serving(*this);
   HandlerList(*this).read_from_socket(message);
   if (read_credit_ == ReadCredit::being_spent) pause_reading();
 }
@@ -136,7 +140,8 @@ std::size_t ChannelCore::queued_bytes() noexcept {
 }
 
 void ChannelCore::count_output(std::size_t bytes, bool refused) noexcept {
-  queued_.store(bytes, std::memory_order_relaxed);
+  if (bytes != queued_.load(std::memory_order_relaxed))
+    recount([&] { queued_.store(bytes, std::memory_order_relaxed); });
   const bool is_high = refused && bytes > options().high_water_mark;
   if (is_high && writable_.load(std::memory_order_relaxed)) {
     writable_.store(false);
@@ -170,10 +175,28 @@ void ChannelCore::report_writability() noexcept {
   fire(Event::writability_changed);
 }
 
-bool ChannelCore::breaks_cap(std::size_t queued) noexcept {
-  if (queued <= options().max_queued_bytes) return false;
-  terminate(Errc::too_much_queued, Closing::reset);
+bool ChannelCore::breaks_cap(std::size_t queued, std::size_t more) noexcept {
+  if (queued > options().max_queued_bytes) {
+    terminate(Errc::too_much_queued, Closing::reset);
+    return true;
+  }
+  // Room is made between tasks, and one task that writes to many slow peers can get this far before then.
+  if (queued + more <= options().high_water_mark || !is_live() || !loop().backlog().is_past_ceiling()) return false;
+  evict();
   return true;
+}
+
+std::size_t ChannelCore::holding() const noexcept {
+  if (!is_live()) return 0;
+  const std::size_t queued = queued_.load(std::memory_order_relaxed);
+  const Extras* const more = existing_extras();
+  if (more == nullptr) return queued;
+  return queued + more->held_output + more->held_replies + more->handlers_input + more->held_input.size();
+}
+
+void ChannelCore::evict() noexcept {
+  loop().backlog().count_eviction();
+  terminate(Errc::evicted, Closing::reset);
 }
 
 void ChannelCore::couple(ChannelCore& other) {
@@ -205,6 +228,7 @@ void ChannelCore::start_timer(Task task, Duration delay, const Promise<void>& do
 
 void ChannelTimer::expire() noexcept {
   const auto self = channel_.extras().timers.extract(&future().state());
+  const Serving serving(channel_);
   if (done_.set_uncancellable()) future().state().complete_with(task_);
 }
 

@@ -99,9 +99,14 @@ class ChannelCore : public ChannelPort, public Socket {
   // What handlers ask for, in holds.cpp.
   void set_hold(const HandlerNode& handler, bool Hold::* which, bool on);
   void set_hold(const HandlerNode& handler, std::size_t Hold::* which, std::size_t bytes);
+  void hold_input(const HandlerNode& handler, std::size_t bytes);
   void drop_holds(const HandlerNode& handler) noexcept;
   void flush_later(HandlerNode& handler);
   [[nodiscard]] bool takes_input() const noexcept;
+
+  /// What counts against the engine's limit. Nothing does once the channel is on its way out, or between loops.
+  [[nodiscard]] std::size_t holding() const noexcept;
+  void evict() noexcept;
 
   /// Closes the socket as soon as the transport lets go of it, whatever is unsent.
   void terminate(std::error_code reason, Closing how = Closing::normal) noexcept;
@@ -146,8 +151,16 @@ class ChannelCore : public ChannelPort, public Socket {
   void count_output(std::size_t bytes, bool refused) noexcept;
   void report_writability() noexcept;
 
-  /// Aborts the channel, and returns true, if too much is queued for it to take another write.
-  bool breaks_cap(std::size_t queued) noexcept;
+  /// Aborts the channel, and returns true, if too much is queued for it to take `more`, here or in the whole engine.
+  bool breaks_cap(std::size_t queued, std::size_t more) noexcept;
+
+  /// Makes a change to what the channel holds, and tells its loop.
+  template <class Change>
+  void recount(Change change) noexcept {
+    const std::size_t before = holding();
+    change();
+    if (const std::size_t now = holding(); now != before) loop().backlog().change(before, now);
+  }
 
   void stop_taking_writes() noexcept;
   [[nodiscard]] bool takes_writes() const noexcept { return takes_writes_.load(std::memory_order_relaxed); }
@@ -193,6 +206,7 @@ class ChannelCore : public ChannelPort, public Socket {
   void close_unowned(std::error_code reason) noexcept;
   void finish_closing() noexcept;
   void settle_futures() noexcept;
+  void give_up_seat() noexcept;
   void tear_down() noexcept;
 
   void on_connected(Errno error) noexcept final;

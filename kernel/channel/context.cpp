@@ -60,6 +60,10 @@ void ContextBase::hold_replies(std::size_t bytes) const {
   if (!is_removed()) ChannelCore::of(port()).set_hold(node_, &Hold::replies, bytes);
 }
 
+void ContextBase::hold_input(std::size_t bytes) const {
+  if (!is_removed()) ChannelCore::of(port()).hold_input(node_, bytes);
+}
+
 bool ContextBase::allows_half_closure() const noexcept {
   return detail::HandlerList(ChannelCore::of(port())).allows_half_closure(&node_);
 }

@@ -26,7 +26,7 @@ void DatagramSocket::on_read_error(Errno error) noexcept { fire_error(errno_code
 void DatagramSocket::write_datagram(const Datagram& datagram) noexcept {
   if (!takes_writes()) return;
   if (queued() + datagram.data.size() + sizeof(Datagram) > options().high_water_mark) send_queued();
-  if (breaks_cap(queued())) return;
+  if (breaks_cap(queued(), datagram.data.size())) return;
   queue_.push_back(datagram);
   if (datagram.local == local_address()) queue_.back().local = {};  // naming the usual source costs the system time
   payloads_.insert(payloads_.end(), datagram.data.begin(), datagram.data.end());
@@ -61,6 +61,7 @@ void DatagramSocket::send_queued() noexcept {
   std::size_t done = 0;
   while (done < queue_.size() && !in_flight_) {
     const SendResult result = transport().send_datagrams(id(), std::span(queue_).subspan(done));
+    for (const Datagram& sent : std::span(queue_).subspan(done, result.count)) loop().count_written(sent.data.size());
     done += result.count;
     in_flight_ = result.in_flight;
     if (result.error != 0) rejections_.push_back({finished_ + ++done, result.error});

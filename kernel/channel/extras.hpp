@@ -86,6 +86,7 @@ struct Hold {
   bool reads_while_paused = false;
   std::size_t output = 0;
   std::size_t replies = 0;
+  std::size_t input = 0;
 };
 
 /// What most channels never need, and so an idle one does not carry.
@@ -120,6 +121,7 @@ struct Extras {
   std::vector<Hold> holds;
   std::atomic<std::size_t> held_output{0};
   std::atomic<std::size_t> held_replies{0};
+  std::size_t handlers_input = 0;
   bool reads_while_paused = false;
 };
 

@@ -3,6 +3,12 @@
 #include "channel/handler_list.hpp"
 
 namespace loopyard::detail {
+namespace {
+
+/// Less than this is not worth the room that counting takes, and the limit on connections bounds it.
+constexpr std::size_t least_counted_input = 4 << 10;
+
+}  // namespace
 
 Hold& ChannelCore::hold_of(const HandlerNode& handler) {
   std::vector<Hold>& holds = extras().holds;
@@ -20,8 +26,15 @@ void ChannelCore::set_hold(const HandlerNode& handler, std::size_t Hold::* which
   Hold& hold = hold_of(handler);
   settle_output();
   // As for any write, the cap is on what came before it, and not on those that are still on their way.
-  if (bytes > hold.*which && breaks_cap(queued_ + extras().held_output + held_replies())) return;
+  if (bytes > hold.*which && breaks_cap(queued_ + extras().held_output + held_replies(), bytes - hold.*which)) return;
   hold.*which = bytes;
+  apply_holds();
+}
+
+void ChannelCore::hold_input(const HandlerNode& handler, std::size_t bytes) {
+  if (bytes < least_counted_input) bytes = 0;
+  if (bytes == 0 && (existing_extras() == nullptr || existing_extras()->handlers_input == 0)) return;
+  hold_of(handler).input = bytes;
   apply_holds();
 }
 
@@ -40,9 +53,14 @@ void ChannelCore::apply_holds() noexcept {
     all.reads_while_paused |= hold.reads_while_paused;
     all.output += hold.output;
     all.replies += hold.replies;
+    all.input += hold.input;
   }
-  more.held_replies.store(all.replies, std::memory_order_relaxed);
-  const std::size_t earlier_output = more.held_output.exchange(all.output, std::memory_order_relaxed);
+  const std::size_t earlier_output = more.held_output;
+  recount([&] {
+    more.held_output.store(all.output, std::memory_order_relaxed);
+    more.held_replies.store(all.replies, std::memory_order_relaxed);
+    more.handlers_input = all.input;
+  });
   const bool input_differs = std::exchange(more.reads_while_paused, all.reads_while_paused) != all.reads_while_paused;
   set_pause(Pause::by_handler, all.reading);
   if (!is_live()) return;

@@ -74,6 +74,7 @@ void Journey::depart() noexcept {
     each->forget_transport();
     each->extras().journey.reset();
     for (auto& [key, timer] : each->extras().timers) source_->timers().disarm(timer);
+    source_->backlog().change(each->holding(), 0);
     each->loop_.fetch_or(ChannelCore::away, std::memory_order_release);
   }
   source_->remove_pending_channel();

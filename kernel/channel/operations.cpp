@@ -80,8 +80,10 @@ void ChannelExecutor::execute(Task task) {
       (channel_.is_owned() || channel_.phase() == ChannelCore::Phase::closed)) {
     loop->throw_shut_down();
   }
-  channel_.post(
-      [&channel = channel_, task = std::move(task)]() mutable { run_guarded(channel.log(), "a task", task); });
+  channel_.post([&channel = channel_, task = std::move(task)]() mutable {
+    const Serving serving(channel);
+    run_guarded(channel.log(), "a task", task);
+  });
 }
 
 const RefCounted* ChannelExecutor::lifetime() const noexcept { return &channel_; }

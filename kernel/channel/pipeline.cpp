@@ -1,11 +1,8 @@
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <typeinfo>
 
 #include "channel/handler_list.hpp"
 #include "support/report.hpp"
+#include "support/type_name.hpp"
 
 namespace loopyard {
 namespace detail {
@@ -21,11 +18,7 @@ struct Edit {
 constinit thread_local Edit* current_edit = nullptr;
 
 std::string class_name(const HandlerNode* handler) {
-  if (handler == nullptr) return "the socket";
-  const char* const mangled = typeid(*handler).name();
-  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr),
-                                                         std::free);
-  return name ? name.get() : mangled;
+  return handler != nullptr ? type_name(typeid(*handler)) : "the socket";
 }
 
 auto position_of(std::vector<Ref<HandlerNode>>& nodes, const HandlerNode& handler) {
@@ -70,6 +63,7 @@ HandlerList::Nodes HandlerList::snapshot() const {
 
 void HandlerList::initialize(const PipelineInitializer& initializer) {
   if (!initializer) return;
+  const Serving serving(channel_);
   Task changes = [&] { initializer(channel_); };
   edit(changes);
 }
@@ -194,6 +188,8 @@ void HandlerList::announce(HandlerNode& node) noexcept {
   node.stage_ = Stage::added;
   link_messages();
   try {
+    const Serving serving(channel_);
+    const Running running(node);
     node.receive_event(Event::added, nullptr);
   } catch (...) {
     const Failure failure = Failure::current();

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
 
 #include <loopyard/bootstrap.hpp>
+
+#include "channel/admission.hpp"
 
 namespace loopyard::detail {
 
@@ -16,6 +19,7 @@ struct Profile final : RefCounted {
   const ChannelOptions options;
   const bool pauses_when_backed_up;
   const Attributes attributes;
+  std::shared_ptr<Admission> admission;  // a channel has a seat there until it closes
   Address local;
   Address remote;  // unless the channel has it packed
 };

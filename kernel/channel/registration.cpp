@@ -92,8 +92,9 @@ ChannelCore::Arrival ChannelCore::land() noexcept {
   } else if (const Errno error = attach_socket()) {
     arrival.failure = std::system_error(errno_code(error), "the transport will not serve this socket");
   }
+  terminating_ = false;  // it may have been told to on the way, when nothing could follow from that
+  loop().backlog().change(0, holding());
   if (arrival.failure) {
-    terminating_ = false;  // it may have been told to on the way, when nothing could follow from that
     terminate(arrival.failure.code(), resets_ ? Closing::reset : Closing::normal);
   } else if (Extras* more = existing_extras()) {
     for (auto& [key, timer] : more->timers) loop().timers().arm(timer, timer.deadline());
@@ -206,10 +207,12 @@ void ChannelCore::cut_off() noexcept {
 
 void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   if (terminating_) return;
-  terminating_ = true;
+  recount([this] { terminating_ = true; });
   resets_ = how == Closing::reset;
   note_close_reason(reason);
-  if (reason == Errc::too_much_queued || reason == Errc::write_stalled) extras().unreported_error = reason;
+  if (reason == Errc::too_much_queued || reason == Errc::write_stalled || reason == Errc::evicted) {
+    extras().unreported_error = reason;
+  }
   begin_closing();
   if (!is_detached()) return loop().sockets().detach(*this);
   if (const Extras* more = existing_extras(); more != nullptr && more->journey) return;  // which ends in `arrive`
@@ -234,7 +237,12 @@ void ChannelCore::finish_closing() noexcept {
   if (!loop().post([this] { tear_down(); })) tear_down();
 }
 
+void ChannelCore::give_up_seat() noexcept {
+  if (profile_->admission) profile_->admission->give_back();
+}
+
 void ChannelCore::settle_futures() noexcept {
+  give_up_seat();
   std::optional<Promise<void>> closed;
   {
     const std::lock_guard guard(lock_);

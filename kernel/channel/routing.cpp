@@ -36,6 +36,8 @@ void HandlerList::fail_write(HandlerNode* culprit, const Failure& failure) noexc
 }
 
 void HandlerList::tell(HandlerNode& node, Event event, const void* payload) noexcept {
+  const Serving serving(channel_);
+  const Running running(node);
   try {
     node.receive_event(event, payload);
   } catch (...) {
@@ -95,6 +97,7 @@ void HandlerList::route_read(HandlerNode* from, const MessageType& type, Parcel 
     return route_read(from, type, message);
   }
   const MessageType& wanted = reader->message_types().reads;
+  const Serving serving(channel_);
   if (wanted == type) return reader->receive_read(message);
   const Failure failure = Error(fmt::format("a {} reached a handler that reads {}", type.name, wanted.name));
   tell(*reader, Event::error, &failure);
@@ -107,7 +110,10 @@ void HandlerList::route_write(HandlerNode* from, const MessageType& type, Parcel
     return fail_write(nullptr,
                       Error(fmt::format("a {} was written, but the pipeline takes {}", type.name, wanted.name)));
   }
-  if (writer != nullptr) return writer->receive_write(message);
+  if (writer != nullptr) {
+    const Serving serving(channel_);
+    return writer->receive_write(message);
+  }
   if (type == message_type<ByteView>) return channel_.append(message.open<ByteView>());
   channel_.write_datagram(message.open<Datagram>());
 }

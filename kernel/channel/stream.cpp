@@ -20,7 +20,7 @@ void Stream::on_data(ByteView data) noexcept {
     deliver(Parcel(data));
   } else if (phase() < Phase::closing) {
     std::vector<std::byte>& held = extras().held_input;
-    held.insert(held.end(), data.begin(), data.end());
+    recount([&] { held.insert(held.end(), data.begin(), data.end()); });
   }
 }
 
@@ -56,7 +56,8 @@ void Stream::advance_input() noexcept {
   if (take_resumption()) fire(Event::read_resumed);
   const auto may_deliver = [this] { return is_reading() ? !is_resuming() : takes_input(); };
   if (holds_input() && may_deliver()) {
-    const std::vector<std::byte> held = std::exchange(extras().held_input, {});
+    std::vector<std::byte> held;
+    recount([&] { held.swap(extras().held_input); });
     ByteView data(held);
     deliver(Parcel(data));
     fire(Event::read_complete);

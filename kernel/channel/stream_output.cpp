@@ -29,7 +29,7 @@ bool Stream::can_send() const noexcept {
 void Stream::write_bytes(ByteView data) noexcept {
   if (data.empty() || !takes_writes()) return;
   close_window();
-  if (breaks_cap(unsent())) return;
+  if (breaks_cap(unsent(), data.size())) return;
 
   const bool is_large = unsent() + data.size() > std::min(options().high_water_mark, most_gathered_bytes);
   const bool sends_now = can_send() && (is_large || (unsent() == 0 && data.size() >= direct_write_bytes));
@@ -75,6 +75,7 @@ ByteView Stream::send_now(ByteView more) noexcept {
   const std::size_t from_queue = std::min(result.count, queued);
   account(from_queue, result.error);
   if (sending_) sending_->sent += result.count - from_queue;
+  loop().count_written(result.count - from_queue);
   return more.skip(result.count - from_queue);
 }
 
@@ -93,6 +94,7 @@ void Stream::account(std::size_t count, Errno error) noexcept {
   if (count != 0) {
     sending_->outbox.consume(count, loop().output_pool());
     sending_->sent += count;
+    loop().count_written(count);
   }
   if (error != 0) {
     sending().error = errno_code(error);

@@ -87,6 +87,7 @@ void CallStack::fail(const Failure& failure) noexcept {
 }
 
 void CallStack::start() noexcept {
+  const Running running(site_);
   started_.store(true);
   if (is_cancelled()) return drop_closure();
   Failure thrown;
@@ -114,6 +115,7 @@ void CallStack::wake() noexcept {
   woken_ = true;
   if (running_) return;
 
+  const Running running(site_);
   running_ = true;
   ++nested_runs;
   while (outermost_ != nullptr && std::exchange(woken_, false)) run();

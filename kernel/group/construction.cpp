@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "group/group.hpp"
-#include "group/processors.hpp"
 #include "group/swap.hpp"
 #include "group/turnstile.hpp"
+#include "support/host.hpp"
 #include "support/report.hpp"
 
 namespace loopyard {
@@ -73,7 +73,21 @@ std::size_t checked_loop_count(const GroupOptions& options) {
 }
 
 GroupHost::GroupHost(std::shared_ptr<PluginSource> plugin_source, std::shared_ptr<Log> shared_log)
-    : plugins(std::move(plugin_source)), log(std::move(shared_log)), swaps(std::make_shared<detail::Turnstile>()) {}
+    : plugins(std::move(plugin_source)),
+      log(std::move(shared_log)),
+      swaps(std::make_shared<detail::Turnstile>()),
+      budget(std::make_shared<detail::Budget>()),
+      watchdog(std::make_shared<detail::Watchdog>(log)) {}
+
+EngineLimits GroupHost::limits() const noexcept { return {budget->limit(), watchdog->limit()}; }
+
+void GroupHost::set_limits(const EngineLimits& limits) const {
+  if (limits.max_blocked_time < Duration::zero()) {
+    detail::throw_bad_argument("max_blocked_time is {} ns, but must not be negative", limits.max_blocked_time.count());
+  }
+  budget->set_limit(limits.max_queued_bytes);
+  watchdog->set_limit(limits.max_blocked_time);
+}
 
 std::shared_ptr<EventLoopGroup> make_group(const GroupHost& host, std::string name, GroupOptions options) {
   return start_group(host, std::move(name), std::move(options), detail::Group::Driver::own);
@@ -113,6 +127,10 @@ void Group::start(GroupOptions options, Driver driver) {
     install_chooser("custom", std::move(chooser));
   } else {
     load_chooser(options.chooser);
+  }
+  if (serves_sockets_ && !clock_ && driver == Driver::own) {
+    host_.watchdog->enlist();
+    is_watched_ = true;
   }
   make_loops(options);
   start_loops(options, driver);
@@ -208,6 +226,7 @@ void Group::stop() noexcept {
   for (std::thread& thread : threads_) {
     if (thread.joinable()) can_wait ? thread.join() : thread.detach();
   }
+  if (is_watched_) host_.watchdog->dismiss();
   if (terminated.is_done()) return release_plugins();
   terminated.add_listener([self = Ref(this)] { self->release_plugins(); });
 }

@@ -74,6 +74,10 @@ class Group final : public EventLoopGroup, public Home, private Loops {
   [[nodiscard]] const std::shared_ptr<Clock>& clock() const noexcept { return clock_; }
   [[nodiscard]] Simulator* simulator() const noexcept { return simulator_; }
   [[nodiscard]] bool serves_sockets() const noexcept { return serves_sockets_; }
+  [[nodiscard]] const std::shared_ptr<Budget>& budget() const noexcept { return host_.budget; }
+
+  /// Null if its loops are not watched.
+  [[nodiscard]] std::shared_ptr<Watchdog> watchdog() const noexcept { return is_watched_ ? host_.watchdog : nullptr; }
   [[nodiscard]] Turnstile& swaps() const noexcept { return *host_.swaps; }
   [[nodiscard]] std::shared_ptr<PluginSource> plugins() const;
   [[nodiscard]] std::shared_ptr<TransportProvider> provider() const;
@@ -113,6 +117,7 @@ class Group final : public EventLoopGroup, public Home, private Loops {
   std::shared_ptr<Clock> clock_;
   Simulator* simulator_ = nullptr;
   bool serves_sockets_ = false;
+  bool is_watched_ = false;
   std::vector<std::shared_ptr<EventLoop>> owned_loops_;
   std::vector<EventLoop*> loops_;
   std::vector<std::thread> threads_;

@@ -1,7 +1,7 @@
 #include "group/group.hpp"
-#include "group/processors.hpp"
 #include "loop/loop.hpp"
 #include "loop/simulations.hpp"
+#include "support/host.hpp"
 #include "support/report.hpp"
 #include "support/slabs.hpp"
 
@@ -10,6 +10,7 @@ namespace loopyard::detail {
 void Loop::begin() noexcept {
   running_in_ = Ref(&group_);
   group_.on_loop_started();
+  backlog_.join();
   State expected = State::not_started;
   state_.compare_exchange_strong(expected, State::started);
 }
@@ -17,6 +18,7 @@ void Loop::begin() noexcept {
 void Loop::run_on_this_thread() noexcept {
   begin();
   const Entry entry(*this);
+  pulse_.enter();
   try {
     if (cpu_) pin_this_thread(*cpu_);
     started_.try_success();
@@ -131,7 +133,9 @@ void Loop::finish(const Failure& cause) noexcept {
   sockets_.retire_all();
   waker_->close_descriptor();
   timers_.disarm(trim_timer_);
-  timer_count_.store(0, std::memory_order_relaxed);
+  timer_count_.set(0);
+  backlog_.leave();
+  pulse_.leave();
   mailbox_.pool().trim(0);
   output_pool_.trim(0);
   while (Slabs::pool().has_surplus()) Slabs::pool().trim_some();

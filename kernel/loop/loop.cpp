@@ -34,12 +34,14 @@ Loop::Loop(LoopSetup setup)
       io_ratio_(setup.io_ratio),
       caller_spin_(setup.select_strategy.caller_spin),
       waker_(make_ref<Waker>()),
-      mailbox_(setup.max_pending_tasks, setup.task_queue_factory, *waker_),
+      mailbox_(setup.max_pending_tasks, setup.task_queue_factory, *waker_, clock_.get()),
       strategy_(std::move(setup.select_strategy)),
       timers_(now(), *waker_),
       last_work_(now()),
       last_users_task_(last_work_),
-      load_(last_work_) {
+      load_(last_work_),
+      pulse_(group_.watchdog(), name_),
+      backlog_(*this, group_.budget()) {
   begin_own_counting();
 }
 
@@ -52,6 +54,16 @@ RejectedExecution Loop::shut_down_error() const {
 }
 
 void Loop::throw_shut_down() const { throw shut_down_error(); }
+
+void Loop::refuse(Task& task) {
+  rejections_.fetch_add(1, std::memory_order_relaxed);
+  rejection_handler_(std::move(task), *this);
+}
+
+void Loop::refuse_as_shut_down() {
+  rejections_.fetch_add(1, std::memory_order_relaxed);
+  throw_shut_down();
+}
 
 void Loop::execute_after_turn(Task task) {
   require_callable(task, "execute_after_turn");
@@ -76,12 +88,22 @@ LoopStats Loop::stats() const noexcept {
   const TimePoint time = now();
   return {.channels = channel_count_.load(std::memory_order_relaxed),
           .pending_tasks = pending_tasks(),
-          .timers = timer_count_.load(std::memory_order_relaxed),
+          .timers = timer_count_.get(),
+          .queued_bytes = backlog_.bytes(),
           .busy_ratio = load_.busy_ratio(time),
+          .queue_delay = mailbox_.delay(time),
+          .blocked_for = pulse_.blocked_for(time),
           .busy_time = load_.busy_time(time),
-          .turns = turns_.load(std::memory_order_relaxed),
+          .io_time = io_time_.get(),
+          .task_time = task_time_.get(),
+          .bytes_read = bytes_read_.get(),
+          .bytes_written = bytes_written_.get(),
+          .turns = turns_.get(),
           .wake_ups = waker_->signals(),
-          .hand_overs = hand_overs_.load(std::memory_order_relaxed)};
+          .hand_overs = hand_overs_.get(),
+          .rejections = rejections_.load(std::memory_order_relaxed),
+          .stalls = pulse_.stalls(),
+          .evictions = backlog_.evictions()};
 }
 
 bool Loop::is_held_up_by_caller() const noexcept {
@@ -160,7 +182,7 @@ void Loop::end_for_want_of_waker(std::error_code cause) noexcept {
 }
 
 void Loop::count_hand_over() noexcept {
-  hand_overs_.fetch_add(1, std::memory_order_relaxed);
+  hand_overs_.add(1);
   premature_wake_ups_ = 0;
   next_rebuild_ = {};
 }

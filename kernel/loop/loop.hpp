@@ -17,6 +17,10 @@
 #include "loop/termination.hpp"
 #include "loop/timers.hpp"
 #include "loop/waker.hpp"
+#include "oversight/budget.hpp"
+#include "oversight/watchdog.hpp"
+#include "support/clock.hpp"
+#include "support/counter.hpp"
 
 namespace loopyard::detail {
 
@@ -40,17 +44,15 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   [[nodiscard]] bool try_execute(Task& task) override { return offer(task, Mailbox::From::elsewhere); }
   void execute_after_turn(Task task) override;
   [[nodiscard]] const RefCounted* lifetime() const noexcept override { return this; }
-  [[nodiscard]] TimePoint now() const noexcept override {
-    return clock_ ? clock_->now() : TimePoint(std::chrono::steady_clock::now());
-  }
+  [[nodiscard]] TimePoint now() const noexcept override { return time_by(clock_.get()); }
   [[nodiscard]] EventLoopGroup& group() const noexcept override;
   [[nodiscard]] std::size_t index() const noexcept override { return index_; }
   [[nodiscard]] const std::string& name() const noexcept override { return name_; }
   [[nodiscard]] int io_ratio() const noexcept override { return io_ratio_.load(std::memory_order_relaxed); }
   void set_io_ratio(int ratio) override;
   [[nodiscard]] LoopStats stats() const noexcept override;
-  [[nodiscard]] Future<Watch> watch(int descriptor, Readiness interest,
-                                    std::function<void(Readiness)> on_ready) override;
+  [[nodiscard]] Future<Watch> watch(int descriptor, Readiness interest, std::function<void(Readiness)> on_ready,
+                                    Site site) override;
   [[nodiscard]] Home& home() noexcept override { return *this; }
   [[nodiscard]] Residents& residents() noexcept override { return residents_; }
   bool run_once(Delay max_wait) override;
@@ -116,6 +118,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   [[nodiscard]] Timers& timers() noexcept { return timers_; }
   [[nodiscard]] Switchboard& sockets() noexcept { return sockets_; }
+  [[nodiscard]] Backlog& backlog() noexcept { return backlog_; }
   [[nodiscard]] PagePool& output_pool() noexcept { return output_pool_; }
 
   /// Room for the list that one call to the transport borrows, so that no send has to clear its own.
@@ -127,6 +130,8 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   /// Lends the wake-up descriptor to the first transport. If that fails, it ends the loop and throws.
   void watch_waker();
   void count_hand_over() noexcept;
+  void count_read(std::size_t bytes) noexcept { bytes_read_.add(bytes); }
+  void count_written(std::size_t bytes) noexcept { bytes_written_.add(bytes); }
 
   /// Channels that have no transport just now, and that the loop must still wait for before it ends.
   void add_pending_channel() noexcept { ++pending_channels_; }
@@ -185,16 +190,19 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   void take(Task& task, Mailbox::From unless_here) {
     if (!offer(task, unless_here)) [[unlikely]] {
-      rejection_handler_(std::move(task), *this);
+      refuse(task);
     }
   }
 
   bool offer(Task& task, Mailbox::From unless_here) {
     if (!task) throw_empty_callable("execute");
     const Mailbox::Offer offer = is_shutdown() ? Mailbox::Offer::closed : mailbox_.offer(task, origin(unless_here));
-    if (offer == Mailbox::Offer::closed) throw_shut_down();
+    if (offer == Mailbox::Offer::closed) refuse_as_shut_down();
     return offer == Mailbox::Offer::taken;
   }
+
+  void refuse(Task& task);
+  [[noreturn]] void refuse_as_shut_down();
 
   bool turn(Duration max_wait) noexcept;
   [[nodiscard]] Select select(TimePoint now) noexcept;
@@ -273,10 +281,17 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
 
   // Written by the loop for others to read.
   LoadMeter load_;
-  std::atomic<std::uint64_t> turns_{0};
-  std::atomic<std::uint64_t> hand_overs_{0};
-  std::atomic<std::size_t> timer_count_{0};
+  Pulse pulse_;
+  Backlog backlog_;
+  Counter<Duration> io_time_;
+  Counter<Duration> task_time_;
+  Counter<std::uint64_t> bytes_read_;
+  Counter<std::uint64_t> bytes_written_;
+  Counter<std::uint64_t> turns_;
+  Counter<std::uint64_t> hand_overs_;
+  Counter<std::size_t> timer_count_;
   alignas(contention_bytes) std::atomic<std::size_t> channel_count_{0};
+  std::atomic<std::uint64_t> rejections_{0};
 
   mutable std::mutex shutdown_mutex_;
   Duration quiet_ = forever;

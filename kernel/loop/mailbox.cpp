@@ -19,10 +19,11 @@ std::unique_ptr<TaskQueue> make_custom_queue(const TaskQueueFactory& factory, in
 
 }  // namespace
 
-Mailbox::Mailbox(int max_pending, const TaskQueueFactory& factory, Waker& waker)
+Mailbox::Mailbox(int max_pending, const TaskQueueFactory& factory, Waker& waker, const Clock* clock)
     : waker_(waker),
       max_pending_(max_pending == unbounded_tasks ? 0 : static_cast<std::size_t>(std::max(max_pending, least_bound))),
       custom_(make_custom_queue(factory, max_pending)),
+      probe_(clock),
       is_guarded_(custom_ || max_pending_ != 0) {}
 
 Mailbox::~Mailbox() {
@@ -44,6 +45,7 @@ bool Mailbox::push_custom(Task& task, bool wakes) noexcept {
   } while (!custom_size_.compare_exchange_weak(size, size + 1));
   const Ref<Waker> sleeper = wakes ? waker_.claim() : Ref<Waker>();
   ++custom_pushers_;
+  begin_timing(task, custom_pushes_++);
   custom_->push(std::move(task));
   --custom_pushers_;
   if (sleeper) sleeper->signal();
@@ -54,8 +56,9 @@ bool Mailbox::pop_queued(Task& empty) noexcept {
   if (custom_) {
     empty = custom_->pop();
     if (empty) --custom_size_;
+    end_timing(empty);
   } else if (!own_.pop(empty, slots_.head())) {
-    slots_.pop(empty);
+    pop_shared(empty);
   }
   if (empty && max_pending_ != 0 && !is_essential(empty)) users_tasks_.fetch_sub(1, std::memory_order_relaxed);
   return static_cast<bool>(empty);

@@ -9,6 +9,7 @@
 
 #include <loopyard/loop_policies.hpp>
 
+#include "loop/delay_probe.hpp"
 #include "loop/own_queue.hpp"
 #include "loop/slot_queue.hpp"
 #include "loop/waker.hpp"
@@ -28,7 +29,7 @@ class Mailbox {
   /// Who is pushing, and so whether the loop must be woken.
   enum class From : std::uint8_t { loop, elsewhere, elsewhere_lazily };
 
-  Mailbox(int max_pending, const TaskQueueFactory& factory, Waker& waker);
+  Mailbox(int max_pending, const TaskQueueFactory& factory, Waker& waker, const Clock* clock);
   ~Mailbox();
 
   /// A user's task. Unless it is taken, it stays with the caller. [any thread]
@@ -48,7 +49,7 @@ class Mailbox {
     if (!enter_alone()) [[unlikely]] {
       return pop_guarded(empty);
     }
-    const bool popped = own_.pop(empty, slots_.head()) || slots_.pop(empty);
+    const bool popped = own_.pop(empty, slots_.head()) || pop_shared(empty);
     leave_alone();
     return popped;
   }
@@ -74,6 +75,8 @@ class Mailbox {
   void close() noexcept;
 
   [[nodiscard]] std::size_t max_pending() const noexcept { return max_pending_; }
+  [[nodiscard]] DelayProbe& probe() noexcept { return probe_; }
+  [[nodiscard]] Duration delay(TimePoint now) const noexcept { return probe_.delay(now); }
   [[nodiscard]] PagePool& pool() noexcept { return slots_.pool(); }
 
  private:
@@ -104,9 +107,27 @@ class Mailbox {
     if (claim.slot == nullptr) return false;
     // The loop cannot end while a claim is open, but may as soon as it is published.
     const Ref<Waker> sleeper = wakes ? waker_.claim() : Ref<Waker>();
+    begin_timing(task, claim.position);
     claim.publish(task);
     if (sleeper) sleeper->signal();
     return true;
+  }
+
+  bool pop_shared(Task& empty) noexcept {
+    if (!slots_.pop(empty)) return false;
+    end_timing(empty);
+    return true;
+  }
+
+  void begin_timing(Task& task, std::uint64_t position) noexcept {
+    if (probe_.begin(position)) task.tagged_ |= Task::timed_tag;
+  }
+  void end_timing(Task& task) noexcept {
+    if ((task.tagged_ & Task::timed_tag) == 0) [[likely]] {
+      return;
+    }
+    task.tagged_ ^= Task::timed_tag;
+    probe_.end();
   }
 
   bool reserve() noexcept;
@@ -114,10 +135,11 @@ class Mailbox {
   bool pop_guarded(Task& empty) noexcept;
   bool pop_queued(Task& empty) noexcept;
 
-  // Read by producers, and never changed.
+  // Read by producers, and seldom changed.
   Waker& waker_;
   const std::size_t max_pending_;  // zero for no bound
   const std::unique_ptr<TaskQueue> custom_;
+  DelayProbe probe_;
 
   SlotQueue slots_;
 
@@ -132,6 +154,7 @@ class Mailbox {
   alignas(contention_bytes) std::atomic<std::size_t> users_tasks_{0};  // counted only if there is a bound
   std::atomic<std::size_t> custom_size_{0};
   std::atomic<std::size_t> custom_pushers_{0};
+  std::atomic<std::uint64_t> custom_pushes_{0};
 };
 
 }  // namespace loopyard::detail

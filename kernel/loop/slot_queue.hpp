@@ -67,7 +67,7 @@ class SlotQueue {
     if (slot.stamp.load(std::memory_order_acquire) != head + 1) return false;
     // Not a move, which would write to the slot and make its line cross between cores once more.
     empty.take_and_abandon(*std::launder(reinterpret_cast<Task*>(slot.task.data())));
-    if (empty.operations()->warm_up != nullptr) warm_up_ahead(head);
+    if (empty.kind()->warm_up != nullptr) warm_up_ahead(head);
     if (++head % lap == slots_a_block) [[unlikely]] {
       pool_.give(std::exchange(head_block_, head_block_->next));
       ++head;
@@ -114,7 +114,7 @@ class SlotQueue {
       Slot& slot = head_block_->slots[head % lap + lead];
       if (slot.stamp.load(std::memory_order_acquire) != head + lead + 1) continue;
       Task& task = *std::launder(reinterpret_cast<Task*>(slot.task.data()));
-      if (const auto warm_up = task.operations()->warm_up) warm_up(task.storage_, stage);
+      if (const auto warm_up = task.kind()->warm_up) warm_up(task.storage_, stage);
     }
   }
 

@@ -155,9 +155,11 @@ void Switchboard::deliver(SocketId id, Event event) noexcept {
 }
 
 void Switchboard::on_data(SocketId id, ByteView data) noexcept {
+  loop_.count_read(data.size());
   deliver(id, [&](Socket& socket) { socket.on_data(data); });
 }
 void Switchboard::on_datagram(SocketId id, const Datagram& datagram) noexcept {
+  loop_.count_read(datagram.data.size());
   deliver(id, [&](Socket& socket) { socket.on_datagram(datagram); });
 }
 void Switchboard::on_read_complete(SocketId id) noexcept {

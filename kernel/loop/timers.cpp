@@ -70,15 +70,13 @@ void Timers::collect() {
   }
 }
 
-bool Timers::expire(TimePoint now) {
+void Timers::expire(TimePoint now) {
   if (has_mail()) collect();
-  int expired = 0;
-  for (; expired < most_expiries_a_turn; ++expired) {
+  for (int expired = 0; expired < most_expiries_a_turn; ++expired) {
     Timer* const due = wheel_.pop_due(now);
     if (due == nullptr) break;
     due->expire();
   }
-  return expired != 0;
 }
 
 void Timers::cancel_users_timers() {

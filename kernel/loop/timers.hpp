@@ -34,8 +34,8 @@ class Timers {
     return send({&timer, Ref(&future)}, TimePoint::min());
   }
 
-  /// Expires a bounded number of due timers, and returns whether there were any.
-  bool expire(TimePoint now);
+  /// Expires a bounded number of due timers.
+  void expire(TimePoint now);
 
   [[nodiscard]] bool has_mail() const noexcept { return has_mail_.load(); }
 

@@ -52,14 +52,18 @@ bool Loop::turn(Duration max_wait) noexcept {
     run_after_turn_tasks();
     sockets_.run_deferred();
 
-    last_work_ = time = now();
+    last_work_ = now();
+    io_time_.add(time - io_started_);
+    task_time_.add(last_work_ - time);
+    time = last_work_;
     load_.stop(time);
     if (std::exchange(ran_users_task_, false)) last_users_task_ = time;
     if (!trim_timer_.is_armed() && has_surplus()) timers_.arm(trim_timer_, after(time, trim_delay));
   }
-  timer_count_.store(timers_.wheel().size() - (trim_timer_.is_armed() ? 1 : 0), std::memory_order_relaxed);
-  turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  timer_count_.set(timers_.wheel().size() - (trim_timer_.is_armed() ? 1 : 0));
+  turns_.add(1);
   if (is_shutting_down()) continue_shutdown(time);
+  pulse_.end_turn();
   return worked;
 }
 
@@ -102,6 +106,8 @@ void Loop::begin_work(TimePoint now) noexcept {
   waker_->woke();
   io_started_ = now;
   load_.start(now);
+  pulse_.begin_turn(now);
+  mailbox_.probe().catch_up(now);
 }
 
 /// Replaces a transport that fails, or that keeps returning early with nothing.

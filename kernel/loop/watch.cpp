@@ -8,8 +8,12 @@ namespace detail {
 
 class WatchedDescriptor final : public Socket, public LoopBound<WatchedDescriptor> {
  public:
-  WatchedDescriptor(Loop& loop, int descriptor, Readiness interest, std::function<void(Readiness)> callback)
-      : Socket(SocketRole::watched, descriptor), LoopBound(loop), interest_(interest), callback_(std::move(callback)) {
+  WatchedDescriptor(Loop& loop, int descriptor, Readiness interest, std::function<void(Readiness)> callback, Site site)
+      : Socket(SocketRole::watched, descriptor),
+        LoopBound(loop),
+        interest_(interest),
+        callback_(std::move(callback)),
+        site_(site) {
     stopped_.set_uncancellable();
   }
 
@@ -48,6 +52,7 @@ class WatchedDescriptor final : public Socket, public LoopBound<WatchedDescripto
   void on_ready(Readiness ready) noexcept override {
     ready = {ready.readable && interest_.readable, ready.writable && interest_.writable};
     if (!is_attached() || ready == Readiness{}) return;
+    const Running running(site_);
     run_guarded(loop_->log(), "a watch's callback", [&] { callback_(ready); });
   }
 
@@ -72,15 +77,16 @@ class WatchedDescriptor final : public Socket, public LoopBound<WatchedDescripto
 
   Readiness interest_;
   std::function<void(Readiness)> callback_;
+  const Site site_;
   const Promise<void> stopped_{loop_.get()};
   std::shared_ptr<WatchedDescriptor> self_;  // while attached
 };
 
-Future<Watch> Loop::watch(int descriptor, Readiness interest, std::function<void(Readiness)> on_ready) {
+Future<Watch> Loop::watch(int descriptor, Readiness interest, std::function<void(Readiness)> on_ready, Site site) {
   require_callable(on_ready, "watch");
   if (descriptor < 0) throw_bad_argument("the descriptor to watch is {}, but must not be negative", descriptor);
   const Promise<Watch> started(this);
-  auto watched = std::make_shared<WatchedDescriptor>(*this, descriptor, interest, std::move(on_ready));
+  auto watched = std::make_shared<WatchedDescriptor>(*this, descriptor, interest, std::move(on_ready), site);
   if (!post([watched = std::move(watched), started] { watched->start(started); })) throw_shut_down();
   return started.future();
 }

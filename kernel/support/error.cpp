@@ -29,6 +29,8 @@ class EngineCategory final : public std::error_category {
         return "the host name has no address";
       case Errc::end_of_input:
         return "the peer has finished sending";
+      case Errc::evicted:
+        return "the engine's channels held more than its max_queued_bytes, and this one was among the largest";
     }
     return "unknown error";
   }

@@ -37,7 +37,9 @@ Engine::State::State(EngineOptions options)
     : sections(std::move(options.sections)),
       log(std::make_shared<host::SinkLog>(std::move(options.log_sink), options.log_level)),
       registry(std::make_shared<host::Registry>(options.plugin_paths, log)),
-      shared_host(std::make_shared<host::GroupPlugins>(registry, log), log) {}
+      shared_host(std::make_shared<host::GroupPlugins>(registry, log), log) {
+  shared_host.set_limits(options.limits);
+}
 
 Member Engine::State::start(const std::string& name, GroupOptions options, bool is_manual) {
   require_unused(name, members());
@@ -133,6 +135,9 @@ Future<void> Engine::shutdown_gracefully(Delay quiet, Delay timeout) {
   }
   return shield(when_all(endings));
 }
+
+EngineLimits Engine::limits() const noexcept { return state_->shared_host.limits(); }
+void Engine::set_limits(const EngineLimits& limits) { state_->shared_host.set_limits(limits); }
 
 void Engine::add_plugin(const PluginDescriptor& descriptor) { state_->registry->add(descriptor); }
 

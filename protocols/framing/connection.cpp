@@ -62,6 +62,7 @@ class Connection::Link final : public Handler<ByteView> {
     }
     state->held.trim();
     state->held.append(data);
+    context.hold_input(state->held.capacity());
     const std::size_t wanted = state->reader.stack != nullptr ? state->wanted : 0;
     state->hold_reading(state->held.size() >= std::max(read_ahead_bytes, wanted));
     if (state->held.size() >= wanted) state->reader.wake();
@@ -193,7 +194,10 @@ void Connection::Wait::require_turn() const {
 bool Connection::Read::await_ready() {
   require_turn();
   State& state = *state_;
-  state.held.trim();
+  if (state.held.capacity() != 0) {
+    state.held.trim();
+    if (state.context != nullptr) state.context->hold_input(state.held.capacity());
+  }
   if (state.available() >= least_ || least_ > max_read_bytes || state.input_end || state.context == nullptr)
     return true;
   state.wanted = least_;

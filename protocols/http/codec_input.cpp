@@ -40,6 +40,8 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
   return used;
 }
 
+std::size_t ServerCodec::gathered_bytes() const noexcept { return reader_->gathered_bytes(); }
+
 /// A handler may pause at a body's last piece, and then the end comes when it resumes.
 void ServerCodec::give_owed_end(Context& context) {
   if (!reader_->owes_end() || !may_decode(context) || is_giving_ || is_past_end(latest_.ticket)) return;

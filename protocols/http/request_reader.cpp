@@ -164,6 +164,10 @@ struct RequestReader::Scan {
 RequestReader::RequestReader() noexcept = default;
 RequestReader::~RequestReader() = default;
 
+std::size_t RequestReader::gathered_bytes() const noexcept {
+  return body_ ? body_->text.capacity() + body_->gathered.capacity() : 0;
+}
+
 bool RequestReader::owes_end() const noexcept { return is_in_body() && body_->parser.is_done(); }
 
 void RequestReader::drop_body() noexcept {

@@ -51,6 +51,8 @@ class RequestReader {
   [[nodiscard]] bool is_in_head() const noexcept { return !body_ && scanned_ != 0; }
   [[nodiscard]] bool is_in_body() const noexcept { return body_ && !is_given_; }
 
+  [[nodiscard]] std::size_t gathered_bytes() const noexcept;
+
   /// Whether the next step gives the end of a streamed body, for which it needs no input.
   [[nodiscard]] bool owes_end() const noexcept;
 

@@ -27,6 +27,7 @@ class ServerCodec::Receiver {
 
   Step read(ByteView input);
 
+  [[nodiscard]] std::size_t gathered_bytes() const noexcept { return data_.capacity(); }
   [[nodiscard]] bool is_between_messages() const noexcept { return frame_left_ == 0 && !is_in_message_; }
 
  private:

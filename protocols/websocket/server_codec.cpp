@@ -48,6 +48,8 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
   return step.used;
 }
 
+std::size_t ServerCodec::gathered_bytes() const noexcept { return receiver_ ? receiver_->gathered_bytes() : 0; }
+
 void ServerCodec::on_read_complete(Context& context) {
   if (receiver_ && receiver_->is_between_messages()) receiver_.reset();
   ByteDecoder::on_read_complete(context);

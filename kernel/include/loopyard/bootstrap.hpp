@@ -23,6 +23,8 @@ namespace loopyard {
 /// Gives a host's addresses, best first, or throws. It runs off the loop and may block.
 using Resolver = std::function<std::vector<Address>(const std::string& host, std::uint16_t port)>;
 
+inline constexpr std::size_t default_max_connections = 65536;
+
 namespace detail {
 
 using Attributes = std::map<std::string, std::any, std::less<>>;
@@ -45,6 +47,7 @@ struct ConnectRecipe : ChannelRecipe {
 struct ServerRecipe {
   ChannelRecipe child;
   int backlog = 0;
+  std::size_t max_connections = default_max_connections;
   bool listener_per_loop = false;
   std::function<void(const Failure&)> on_error;
 };
@@ -133,6 +136,10 @@ class ServerBootstrap {
 
   /// The system's largest unless set.
   ServerBootstrap& backlog(int connections);
+
+  /// With this many open, the server stops accepting until one closes, and newcomers wait in the backlog. Zero is no
+  /// limit.
+  ServerBootstrap& max_connections(std::size_t connections);
 
   /// Gives each worker loop a listener of its own with `reuse_port`, in place of the boss. The system then shares
   /// out connections, and each stays on the loop that accepted it.

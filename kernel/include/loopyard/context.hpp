@@ -68,6 +68,10 @@ class ContextBase {
   /// The same for bytes behind a reply that has yet to come. The channel stays writable, or that reply could wait.
   void hold_replies(std::size_t bytes) const;
 
+  /// Says how much memory this handler keeps for a message that has arrived in part. From 4 KiB up, that counts against
+  /// `EngineLimits::max_queued_bytes`.
+  void hold_input(std::size_t bytes) const;
+
   /// The peer's FIN calls `on_input_shutdown` whatever the options say, and it is for the handlers to close.
   void allow_half_closure() const noexcept { node_.allows_half_closure_ = true; }
 

@@ -73,23 +73,23 @@ LOOPYARD_UNNAMED_AWAIT detail::FutureAwaiter<T> operator co_await(const Future<T
 /// `co_await sleep_for(delay)` resumes after `delay` by the loop's clock. Zero lets the loop's other work run first.
 [[nodiscard]] inline detail::Sleep sleep_for(Delay delay) noexcept { return detail::Sleep(delay); }
 
-/// Runs the coroutine `closure(arguments...)` on the `next()` loop. The closure and copies of the arguments live until
-/// it ends, so its captures and reference parameters are safe. Throws `RejectedExecution`. [any thread]
+/// Runs the coroutine `closure(arguments...)` on an executor's `next()` loop. The closure and copies of the arguments
+/// live until it ends, so its captures and reference parameters are safe. Throws `RejectedExecution`. [any thread]
 ///
 /// Cancelling the future, or the loop's shutdown, unwinds the coroutine where it is suspended: its destructors run, on
 /// its loop, and no `catch` does. A future that it was awaiting is left alone. Dropping the future cancels nothing.
 template <class Closure, class... Arguments>
-auto spawn(EventExecutor& executor, Closure closure, Arguments&&... arguments) {
+auto spawn(detail::Spawner on, Closure closure, Arguments&&... arguments) {
   detail::require_callable(closure, "spawn");
   using Result = typename decltype(closure(std::declval<std::decay_t<Arguments>>()...))::Value;
   if constexpr (sizeof...(Arguments) == 0) {
-    auto state = detail::make_ref<detail::Spawned<Result, Closure>>(executor.next(), std::move(closure));
+    auto state = detail::make_ref<detail::Spawned<Result, Closure>>(on.executor.next(), std::move(closure), on.site);
     state->launch();
     return Future<Result>(std::move(state));
   } else {
     // Called from a coroutine, so that an argument which must be converted lives as long as the call too.
     return spawn(
-        executor,
+        on,
         [call = std::move(closure), ... copies = std::forward<Arguments>(arguments)]() mutable -> Coroutine<Result> {
           co_return co_await call(std::move(copies)...);
         });

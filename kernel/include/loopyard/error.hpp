@@ -61,6 +61,7 @@ enum class Errc {
   loop_shut_down,
   host_not_found,
   end_of_input,
+  evicted,
 };
 
 [[nodiscard]] std::error_code make_error_code(Errc error) noexcept;

@@ -37,32 +37,35 @@ class EventExecutor : public Executor {
 
   /// Cancelling the future before the task starts skips it.
   template <class Callable>
-  auto submit(Callable callable) {
-    return detail::submit_to(next_target(), std::move(callable));
+  auto submit(Callable callable, Site site = Site::here()) {
+    return detail::submit_to(next_target(), std::move(callable), site);
   }
 
   /// The future gives `result` once `task` has run.
   template <class Callable, class Result>
-  Future<Result> submit(Callable task, Result result) {
+    requires(!std::is_same_v<Result, Site>)
+  Future<Result> submit(Callable task, Result result, Site site = Site::here()) {
     detail::require_callable(task, "submit");
-    return submit([task = std::move(task), result = std::move(result)]() mutable {
-      task();
-      return std::move(result);
-    });
+    return submit(
+        [task = std::move(task), result = std::move(result)]() mutable {
+          task();
+          return std::move(result);
+        },
+        site);
   }
 
   /// Runs a range of callables and waits for them all. Returns their futures in order; at the timeout, those that have
   /// not started are cancelled. Throws `RejectedExecution` on one of the executor's own threads.
   template <class Callables>
-  auto invoke_all(Callables&& callables, Delay timeout = forever) {
-    return detail::invoke_all(batch_target("invoke_all"), std::forward<Callables>(callables), timeout);
+  auto invoke_all(Callables&& callables, Delay timeout = forever, Site site = Site::here()) {
+    return detail::invoke_all(batch_target("invoke_all"), std::forward<Callables>(callables), timeout, site);
   }
 
   /// Returns the first result and cancels the rest. Throws the last failure if all fail, `Timeout` at the timeout,
   /// and `RejectedExecution` on one of the executor's own threads.
   template <class Callables>
-  auto invoke_any(Callables&& callables, Delay timeout = forever) {
-    return detail::invoke_any(batch_target("invoke_any"), std::forward<Callables>(callables), timeout);
+  auto invoke_any(Callables&& callables, Delay timeout = forever, Site site = Site::here()) {
+    return detail::invoke_any(batch_target("invoke_any"), std::forward<Callables>(callables), timeout, site);
   }
 
   /// A promise whose listeners run on the `next()` loop.
@@ -74,21 +77,23 @@ class EventExecutor : public Executor {
   // Timers. They never fire early, and fire in order of deadline and then of scheduling.
 
   template <class Callable>
-  auto schedule(Callable callable, Delay delay) {
+  auto schedule(Callable callable, Delay delay, Site site = Site::here()) {
     using Result = detail::ResultOf<Callable>;
-    return start<Result, detail::OneShot<Result, Callable>>(std::move(callable), delay);
+    return start<Result, detail::OneShot<Result, Callable>>(std::move(callable), delay, site);
   }
 
   /// Runs are due one `period` apart, and any that were missed happen back to back. A throw ends them.
   template <class Callable>
-  ScheduledFuture<void> schedule_at_fixed_rate(Callable task, Delay initial_delay, Delay period) {
-    return repeat(std::move(task), initial_delay, detail::Repeat::at_fixed_rate, period);
+  ScheduledFuture<void> schedule_at_fixed_rate(Callable task, Delay initial_delay, Delay period,
+                                               Site site = Site::here()) {
+    return repeat(std::move(task), initial_delay, detail::Repeat::at_fixed_rate, period, site);
   }
 
   /// Each run is due `delay` after the last one ended. A throw ends them.
   template <class Callable>
-  ScheduledFuture<void> schedule_with_fixed_delay(Callable task, Delay initial_delay, Delay delay) {
-    return repeat(std::move(task), initial_delay, detail::Repeat::with_fixed_delay, delay);
+  ScheduledFuture<void> schedule_with_fixed_delay(Callable task, Delay initial_delay, Delay delay,
+                                                  Site site = Site::here()) {
+    return repeat(std::move(task), initial_delay, detail::Repeat::with_fixed_delay, delay, site);
   }
 
   // Channels.
@@ -140,9 +145,9 @@ class EventExecutor : public Executor {
   static void check_period(Duration initial_delay, Duration period);
 
   template <class Callable>
-  ScheduledFuture<void> repeat(Callable task, Duration initial_delay, detail::Repeat how, Duration period) {
+  ScheduledFuture<void> repeat(Callable task, Duration initial_delay, detail::Repeat how, Duration period, Site site) {
     check_period(initial_delay, period);
-    return start<void, detail::Periodic<Callable>>(std::move(task), initial_delay, how, period);
+    return start<void, detail::Periodic<Callable>>(std::move(task), initial_delay, site, how, period);
   }
 
   template <class Result, class State, class Callable, class... Rest>

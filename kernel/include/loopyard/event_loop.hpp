@@ -6,6 +6,7 @@
 #include <string>
 
 #include <loopyard/event_executor.hpp>
+#include <loopyard/loop_stats.hpp>
 #include <loopyard/transport_provider.hpp>
 #include <loopyard/watch.hpp>
 
@@ -49,18 +50,6 @@ class Residents {
 
 }  // namespace detail
 
-/// A loop's figures. Any thread reads them without the loop's help, so they may be a turn old.
-struct LoopStats {
-  std::size_t channels = 0;
-  std::size_t pending_tasks = 0;
-  std::size_t timers = 0;
-  double busy_ratio = 0;
-  Duration busy_time{};
-  std::uint64_t turns = 0;
-  std::uint64_t wake_ups = 0;    ///< Times that another thread had to wake it.
-  std::uint64_t hand_overs = 0;  ///< Times that it replaced its transport, by swap or rebuild.
-};
-
 /// One thread with a task queue, timers and a transport. It lives as long as its group. [any thread]
 class EventLoop : public EventExecutor {
  public:
@@ -90,8 +79,8 @@ class EventLoop : public EventExecutor {
 
   /// Calls `on_ready` on the loop for as long as `descriptor` is ready, as with a pipe or a database client.
   /// The descriptor stays the caller's, and must stay open until the watch's `stop()` has completed.
-  [[nodiscard]] virtual Future<Watch> watch(int descriptor, Readiness interest,
-                                            std::function<void(Readiness)> on_ready) = 0;
+  [[nodiscard]] virtual Future<Watch> watch(int descriptor, Readiness interest, std::function<void(Readiness)> on_ready,
+                                            Site site = Site::here()) = 0;
 
   /// For the library's own headers. `residents` is for the loop's thread.
   [[nodiscard]] virtual detail::Home& home() noexcept = 0;

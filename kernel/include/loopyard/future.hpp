@@ -79,34 +79,35 @@ class Future {
   /// Calls `listener(future)`, or `listener()`, once the future is done. Listeners run in the order added, on the
   /// promise's loop: at once if the caller is there, and on the caller's thread if that loop has ended.
   template <class Callable>
-  const Future& add_listener(Callable listener) const {
+  const Future& add_listener(Callable listener, Site site = Site::here()) const {
     detail::require_callable(listener, "add_listener");
     detail::FutureState<T>& target = state();
-    target.add_listener(new CallableListener<Callable>(std::move(listener)));
+    target.add_listener(new CallableListener<Callable>(std::move(listener), site));
     return *this;
   }
 
   /// The same, but on `executor`. One of the program's own must outlive the wait.
   template <class Callable>
-  const Future& add_listener(Executor& executor, Callable listener) const {
+  const Future& add_listener(Executor& executor, Callable listener, Site site = Site::here()) const {
     detail::require_callable(listener, "add_listener");
     return add_listener(
-        [kept = detail::KeptExecutor(executor), listener = std::move(listener)](const Future& done) mutable {
+        [kept = detail::KeptExecutor(executor), site, listener = std::move(listener)](const Future& done) mutable {
           detail::execute_or_run(*kept.executor,
-                                 [listener = std::move(listener), done]() mutable { call(listener, done); });
-        });
+                                 {[listener = std::move(listener), done]() mutable { call(listener, done); }, site});
+        },
+        site);
   }
 
   /// A future of `next(value)`, or of the future that it returns. A failure skips `next` and passes on.
   template <class Callable>
-  auto then(Callable next) const {
-    return chain(std::move(next));
+  auto then(Callable next, Site site = Site::here()) const {
+    return chain(std::move(next), site);
   }
 
   /// The same, with `next` run on `executor`. One of the program's own must outlive the wait.
   template <class Callable>
-  auto then(Executor& executor, Callable next) const {
-    return chain(std::move(next), executor);
+  auto then(Executor& executor, Callable next, Site site = Site::here()) const {
+    return chain(std::move(next), site, executor);
   }
 
   /// For the library's own headers.
@@ -142,16 +143,18 @@ class Future {
 
   template <class Callable>
   struct CallableListener final : detail::Listener {
-    explicit CallableListener(Callable&& moved) : callable(std::move(moved)) {}
+    CallableListener(Callable&& moved, Site added) : site(added), callable(std::move(moved)) {}
     void notify(detail::FutureCore& future) override {
       // Lent without a count of its own, which would cost two atomic steps.
       struct Loan {
         ~Loan() { lent.state_.release(); }
         Future lent;
       } loan{Future(detail::Ref<detail::FutureState<T>>::adopt(static_cast<detail::FutureState<T>*>(&future)))};
+      const detail::Running running(site);
       call(callable, loan.lent);
     }
 
+    const Site site;
     Callable callable;
   };
 
@@ -165,26 +168,28 @@ class Future {
   }
 
   template <class Callable, class... Where>
-  auto chain(Callable next, Where&... executor) const {
+  auto chain(Callable next, Site site, Where&... executor) const {
     detail::require_callable(next, "then");
     using Result = std::remove_cvref_t<decltype(apply(next))>;
     using Next = typename detail::Unwrapped<Result>::Type;
     auto result = detail::make_ref<detail::FutureState<Next>>(state().home());
     result->add_ref_unshared();
-    add_listener(executor...,
-                 [result = decltype(result)::adopt(result.get()), next = std::move(next)](const Future& done) mutable {
-                   if (!done.is_success()) return done.pass_failure_on(*result);
-                   if (result->is_done()) return;
-                   if constexpr (std::is_same_v<Result, Next>) {
-                     result->complete_with([&]() -> Next { return done.apply(next); });
-                   } else {
-                     try {
-                       done.apply(next).add_listener([result](const Future<Next>& inner) { inner.pass_on(*result); });
-                     } catch (...) {
-                       result->try_fail(Failure::current());
-                     }
-                   }
-                 });
+    add_listener(
+        executor...,
+        [result = decltype(result)::adopt(result.get()), next = std::move(next)](const Future& done) mutable {
+          if (!done.is_success()) return done.pass_failure_on(*result);
+          if (result->is_done()) return;
+          if constexpr (std::is_same_v<Result, Next>) {
+            result->complete_with([&]() -> Next { return done.apply(next); });
+          } else {
+            try {
+              done.apply(next).add_listener([result](const Future<Next>& inner) { inner.pass_on(*result); });
+            } catch (...) {
+              result->try_fail(Failure::current());
+            }
+          }
+        },
+        site);
     return Future<Next>(std::move(result));
   }
 

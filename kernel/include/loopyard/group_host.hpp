@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <loopyard/engine_limits.hpp>
 #include <loopyard/event_loop_group.hpp>
 #include <loopyard/group_options.hpp>
 #include <loopyard/transport_provider.hpp>
@@ -24,16 +25,24 @@ class PluginSource {
 };
 
 namespace detail {
+class Budget;
 class Turnstile;
-}
+class Watchdog;
+}  // namespace detail
 
 /// What the groups of one engine share. Loops keep the log and the plugins alive for as long as they need them.
 struct GroupHost {
   GroupHost(std::shared_ptr<PluginSource> plugin_source, std::shared_ptr<Log> shared_log);
 
+  /// There are none until they are set, for this host and all its copies. [any thread]
+  [[nodiscard]] EngineLimits limits() const noexcept;
+  void set_limits(const EngineLimits& limits) const;
+
   std::shared_ptr<PluginSource> plugins;
   std::shared_ptr<Log> log;
   std::shared_ptr<detail::Turnstile> swaps;
+  std::shared_ptr<detail::Budget> budget;
+  std::shared_ptr<detail::Watchdog> watchdog;
 };
 
 /// Starts a group and waits until every loop has its transport. If anything fails, nothing is left running.

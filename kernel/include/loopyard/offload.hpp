@@ -60,12 +60,12 @@ class Offloader {
 
   /// Cancelling the future before `work` starts skips it. Throws `RejectedExecution` if the worker refuses.
   template <class Callable>
-  Future<detail::ResultOf<Callable>> submit(Callable work) const {
+  Future<detail::ResultOf<Callable>> submit(Callable work, Site site = Site::here()) const {
     using Result = detail::ResultOf<Callable>;
     detail::require_callable(work, "Offloader::submit");
     Promise<Result> promise(&reply_home());
     Future<Result> future = promise.future();
-    worker_->execute(detail::Offloaded<Result, Callable>(std::move(promise), std::move(work)));
+    worker_->execute({detail::Offloaded<Result, Callable>(std::move(promise), std::move(work)), site});
     return future;
   }
 

@@ -24,7 +24,7 @@ void queue_due_timer(FutureCore& future, Task run) noexcept;
 template <class T>
 class ScheduledState : public FutureState<T>, public Timer {
  public:
-  using FutureState<T>::FutureState;
+  ScheduledState(Home* home, Site site) noexcept : FutureState<T>(home), site_(site) {}
 
   FutureCore* user_future() noexcept final { return this; }
 
@@ -33,15 +33,20 @@ class ScheduledState : public FutureState<T>, public Timer {
 
  private:
   void expire() noexcept final {
-    queue_due_timer(*this, [this] { run(); });
+    queue_due_timer(*this, [this] {
+      const Running running(site_);
+      run();
+    });
   }
   void on_cancelled() noexcept final { cancel_timer(*this, *this); }
+
+  const Site site_;
 };
 
 template <class T, class Callable>
 class OneShot final : public ScheduledState<T> {
  public:
-  OneShot(Home* home, Callable&& callable) : ScheduledState<T>(home), callable_(std::move(callable)) {}
+  OneShot(Home* home, Callable&& callable, Site site) : ScheduledState<T>(home, site), callable_(std::move(callable)) {}
 
  private:
   void run() noexcept override {
@@ -59,8 +64,8 @@ class OneShot final : public ScheduledState<T> {
 template <class Callable>
 class Periodic final : public ScheduledState<void> {
  public:
-  Periodic(Home* home, Callable&& callable, Repeat repeat, Duration period)
-      : ScheduledState(home), period_(period), repeat_(repeat), callable_(std::move(callable)) {}
+  Periodic(Home* home, Callable&& callable, Site site, Repeat repeat, Duration period)
+      : ScheduledState(home, site), period_(period), repeat_(repeat), callable_(std::move(callable)) {}
 
  private:
   void run() noexcept override {

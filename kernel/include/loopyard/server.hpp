@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <utility>
 
@@ -22,6 +23,10 @@ class Server {
 
   /// With the port that the system picked, if it was asked to.
   [[nodiscard]] Address local_address() const;
+
+  /// Those that it accepted and that are still open, and how many may be. Zero is no limit.
+  [[nodiscard]] std::size_t connections() const;
+  [[nodiscard]] std::size_t max_connections() const;
 
   /// Connections wait in the system's backlog meanwhile.
   void pause_accepting() const;

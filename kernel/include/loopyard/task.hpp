@@ -10,9 +10,10 @@
 #include <type_traits>
 #include <utility>
 
-#include <loopyard/detail/prefetch.hpp>
+#include <loopyard/detail/activity.hpp>
 #include <loopyard/detail/recycled.hpp>
 #include <loopyard/detail/ref.hpp>
+#include <loopyard/detail/task_kind.hpp>
 
 namespace loopyard {
 
@@ -41,12 +42,13 @@ class Task {
 
   template <class Callable, class Stored = std::decay_t<Callable>>
     requires(!std::same_as<Stored, Task> && std::invocable<Stored&>)
-  Task(Callable&& callable) {
+  Task(Callable&& callable, Site site = Site::here()) {
     if (detail::is_empty_callable(callable)) return;
     if constexpr (fits<Stored>) {
-      store<Stored>(std::forward<Callable>(callable));
+      store<Stored>(kind_of<Stored>.at(site), std::forward<Callable>(callable));
     } else {
-      store<Boxed<Stored>>(new typename Boxed<Stored>::Box{{}, std::forward<Callable>(callable)});
+      const detail::TaskKind& kind = kind_of<Boxed<Stored>>.at(site);
+      store<Boxed<Stored>>(kind, new typename Boxed<Stored>::Box{{}, std::forward<Callable>(callable)});
     }
   }
 
@@ -61,19 +63,15 @@ class Task {
   ~Task() { reset(); }
 
   explicit operator bool() const noexcept { return tagged_ != 0; }
-  void operator()() { operations()->call(storage_); }
+  void operator()() {
+    const detail::Running running(kind()->site());
+    kind()->call(storage_);
+  }
 
  private:
   friend class detail::Mailbox;
   friend class detail::OwnQueue;
   friend class detail::SlotQueue;
-
-  struct Operations {
-    void (*call)(void* self);
-    void (*relocate)(void* from, void* to) noexcept;
-    void (*destroy)(void* self) noexcept;                              // null if there is nothing to do
-    void (*warm_up)(const void* self, detail::WarmUp stage) noexcept;  // the same
-  };
 
   template <class Stored>
   static constexpr bool fits = sizeof(Stored) <= inline_bytes && alignof(Stored) <= alignof(void*) &&
@@ -100,7 +98,7 @@ class Task {
   };
 
   template <class Stored>
-  static constexpr decltype(Operations::warm_up) warm_up_of() {
+  static constexpr decltype(detail::TaskOperations::warm_up) warm_up_of() {
     if constexpr (requires(const Stored& stored) { stored.warm_up(detail::WarmUp::far); }) {
       return [](const void* self, detail::WarmUp stage) noexcept { static_cast<const Stored*>(self)->warm_up(stage); };
     } else {
@@ -109,25 +107,25 @@ class Task {
   }
 
   template <class Stored>
-  static constexpr Operations operations_of{
-      [](void* self) { static_cast<void>(std::invoke(*static_cast<Stored*>(self))); },
-      [](void* from, void* to) noexcept {
-        new (to) Stored(std::move(*static_cast<Stored*>(from)));
-        static_cast<Stored*>(from)->~Stored();
-      },
-      std::is_trivially_destructible_v<Stored> ? nullptr
-                                               : +[](void* self) noexcept { static_cast<Stored*>(self)->~Stored(); },
-      warm_up_of<Stored>()};
+  static constinit inline detail::TaskKind kind_of{
+      {[](void* self) { static_cast<void>(std::invoke(*static_cast<Stored*>(self))); },
+       [](void* from, void* to) noexcept {
+         new (to) Stored(std::move(*static_cast<Stored*>(from)));
+         static_cast<Stored*>(from)->~Stored();
+       },
+       std::is_trivially_destructible_v<Stored> ? nullptr
+                                                : +[](void* self) noexcept { static_cast<Stored*>(self)->~Stored(); },
+       warm_up_of<Stored>()}};
 
   template <class Stored, class Argument>
-  void store(Argument&& argument) {
+  void store(const detail::TaskKind& kind, Argument&& argument) {
     new (storage_) Stored(std::forward<Argument>(argument));
     constexpr bool is_one_word = std::is_trivially_copyable_v<Stored> && sizeof(Stored) == sizeof(void*);
-    tagged_ = reinterpret_cast<std::uintptr_t>(&operations_of<Stored>) + (is_one_word ? one_word_tag : 0);
+    tagged_ = reinterpret_cast<std::uintptr_t>(&kind) + (is_one_word ? one_word_tag : 0);
   }
 
-  [[nodiscard]] const Operations* operations() const noexcept {
-    return reinterpret_cast<const Operations*>(tagged_ & ~(essential_tag | one_word_tag));
+  [[nodiscard]] const detail::TaskKind* kind() const noexcept {
+    return reinterpret_cast<const detail::TaskKind*>(tagged_ & ~(essential_tag | one_word_tag | timed_tag));
   }
 
   void take(Task& other) noexcept {
@@ -141,13 +139,13 @@ class Task {
     if ((tagged_ & one_word_tag) != 0) {
       std::memcpy(storage_, other.storage_, sizeof(void*));
     } else if (tagged_ != 0) {
-      operations()->relocate(other.storage_, storage_);
+      kind()->relocate(other.storage_, storage_);
     }
   }
 
   void reset() noexcept {
     if (tagged_ == 0) return;
-    const auto destroy = operations()->destroy;
+    const auto destroy = kind()->destroy;
     tagged_ = 0;
     if (destroy != nullptr) destroy(storage_);
   }
@@ -158,7 +156,10 @@ class Task {
   /// Marks the commonest callable, one pointer, which moves without a call.
   static constexpr std::uintptr_t one_word_tag = 2;
 
-  std::uintptr_t tagged_ = 0;  // the address of its `Operations`
+  /// Marks the one task whose wait in the queue is being timed.
+  static constexpr std::uintptr_t timed_tag = 4;
+
+  std::uintptr_t tagged_ = 0;  // the address of its kind
   alignas(void*) std::byte storage_[inline_bytes];
 };
 

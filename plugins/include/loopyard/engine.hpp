@@ -9,6 +9,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <loopyard/engine_limits.hpp>
 #include <loopyard/event_loop_group.hpp>
 #include <loopyard/group_options.hpp>
 #include <loopyard/log.hpp>
@@ -32,6 +33,8 @@ struct EngineOptions {
 
   /// The top-level keys of a manifest that belong to the program. See `Engine::section`.
   std::vector<std::string> sections{};
+
+  EngineLimits limits{};
 };
 
 struct PluginInfo {
@@ -75,6 +78,10 @@ class Engine {
 
   /// Starts a graceful shutdown of every group. The future is done when all have terminated.
   Future<void> shutdown_gracefully(Delay quiet = std::chrono::seconds(2), Delay timeout = std::chrono::seconds(15));
+
+  /// New limits hold at once, for what is queued already too.
+  [[nodiscard]] EngineLimits limits() const noexcept;
+  void set_limits(const EngineLimits& limits);
 
   // Plugins.
 

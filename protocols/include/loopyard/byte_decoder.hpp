@@ -52,6 +52,7 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   }
 
   void on_read_complete(Context& context) override {
+    context.hold_input(held_.capacity() + gathered_bytes());
     // Whoever asked for one read wanted a message, and has not had it yet.
     if (std::exchange(progress_, Progress::none) == Progress::starved) context.read();
     context.fire_read_complete();
@@ -74,6 +75,10 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   /// a search got. Report bad input with `context.fire_error`, and use it up. After a throw the place in the stream is
   /// lost, so the channel is closed.
   virtual std::size_t decode(Context& context, ByteView input) = 0;
+
+  /// The memory in which a decoder keeps bytes that it has used up, until their message is whole. It counts against the
+  /// engine's `max_queued_bytes`, as the bytes that are held for it do.
+  [[nodiscard]] virtual std::size_t gathered_bytes() const noexcept { return 0; }
 
   /// Passes `message` on, and returns whether more may follow now.
   bool emit(Context& context, To message) {

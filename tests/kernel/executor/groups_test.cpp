@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <set>
 
-#include "group/processors.hpp"
 #include "support.hpp"
+#include "support/host.hpp"
 
 namespace loopyard::executor_tests {
 namespace {
@@ -106,6 +106,17 @@ TEST(GroupSize, CountsTheTightestQuotaOnTheWayToItsCgroupInEitherVersion) {
   put("cpu,cpuacct/job/cpu.cfs_quota_us", "300000");
   put("cpu,cpuacct/job/cpu.cfs_period_us", "100000");
 
+  const auto memory_for = [&](const char* memberships) {
+    put("memberships", memberships);
+    return detail::cgroup_memory(mounts / "memberships", mounts);
+  };
+  put("pod/memory.max", "268435456");
+  put("pod/loose/memory.max", "max");
+  put("memory/job/memory.limit_in_bytes", "1048576");
+
+  EXPECT_EQ(memory_for("0::/pod/loose"), 268435456);
+  EXPECT_EQ(memory_for("0::/free"), HUGE_VAL);
+  EXPECT_EQ(memory_for("5:memory:/job"), 1048576);
   EXPECT_EQ(quota_for("0::/pod/loose"), 1.5);
   EXPECT_EQ(quota_for("0::/pod/tight"), 0.5);
   EXPECT_EQ(quota_for("0::/free"), HUGE_VAL);

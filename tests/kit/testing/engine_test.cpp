@@ -108,6 +108,7 @@ EngineTest::EngineTest(PluginChoice transport, std::uint64_t default_seed)
     : transport_(std::move(transport)),
       options_{.plugin_paths = plugin_paths(), .log_sink = log_.sink(), .log_level = LogLevel::info},
       swapper_(std::make_shared<Swapper>()) {
+  options_.limits.max_blocked_time = std::chrono::seconds(30);  // a busy machine adds nothing to the log
   // Skipping here rather than in SetUp keeps a derived fixture's SetUp from running at all.
   skip_if_unusable(transport_.name);
   if (transport_ == PluginChoice("sim")) {

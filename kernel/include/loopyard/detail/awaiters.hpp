@@ -143,8 +143,8 @@ struct CallAwaiter : std::suspend_always {
 template <class T, class Closure>
 class Spawned final : public FutureState<T>, public CallStack {
  public:
-  Spawned(EventLoop& loop, Closure&& closure)
-      : FutureState<T>(&loop.home()), CallStack(*this, loop), closure_(std::move(closure)) {}
+  Spawned(EventLoop& loop, Closure&& closure, Site site)
+      : FutureState<T>(&loop.home()), CallStack(*this, loop, site), closure_(std::move(closure)) {}
 
  private:
   CallFrame& begin() override { return (*closure_)().release(); }

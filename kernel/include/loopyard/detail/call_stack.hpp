@@ -11,6 +11,14 @@ namespace loopyard::detail {
 
 class CallStack;
 
+/// Where a coroutine is spawned. `spawn` can take no default after its arguments, so this one notes the site.
+struct Spawner {
+  Spawner(EventExecutor& target, Site called_at = Site::here()) noexcept : executor(target), site(called_at) {}
+
+  EventExecutor& executor;
+  Site site;
+};
+
 /// One coroutine call, as its stack sees it.
 struct CallFrame {
   std::coroutine_handle<> handle;
@@ -55,7 +63,7 @@ class CallStack : private Resident {
 
  protected:
   /// `future` is the same object as this, and its count keeps both alive.
-  CallStack(FutureCore& future, EventLoop& loop) noexcept : future_(future), loop_(loop) {}
+  CallStack(FutureCore& future, EventLoop& loop, Site site) noexcept : future_(future), loop_(loop), site_(site) {}
   ~CallStack() = default;
 
   /// The future was cancelled. [any thread]
@@ -87,6 +95,7 @@ class CallStack : private Resident {
 
   FutureCore& future_;
   EventLoop& loop_;
+  const Site site_;
   CallFrame* outermost_ = nullptr;
   CallFrame* innermost_ = nullptr;
   Future<void> timer_;  // while it sleeps

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <loopyard/detail/activity.hpp>
 #include <loopyard/detail/ref.hpp>
 #include <loopyard/message.hpp>
 
@@ -68,6 +69,7 @@ class HandlerNode : public RefCounted {
 
   // The message has the type that `message_types` declares. With the `try` out here, the typed step is only a jump.
   void receive_read(Parcel message) noexcept {
+    const Running running(*this);
     try {
       call_on_read(message);
     } catch (...) {
@@ -75,6 +77,7 @@ class HandlerNode : public RefCounted {
     }
   }
   void receive_write(Parcel message) noexcept {
+    const Running running(*this);
     try {
       call_on_write(message);
     } catch (...) {

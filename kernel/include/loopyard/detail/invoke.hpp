@@ -40,28 +40,28 @@ struct Submitted {
 };
 
 template <class Callable>
-Future<ResultOf<Callable>> submit_to(Target target, Callable callable) {
+Future<ResultOf<Callable>> submit_to(Target target, Callable callable, Site site) {
   using Result = ResultOf<Callable>;
   require_callable(callable, "submit");
   auto state = make_ref<FutureState<Result>>(&target.home);
   state->add_ref_unshared();
   target.executor.execute(
-      Submitted<Result, Callable>(Ref<FutureState<Result>>::adopt(state.get()), std::move(callable)));
+      {Submitted<Result, Callable>(Ref<FutureState<Result>>::adopt(state.get()), std::move(callable)), site});
   return Future<Result>(std::move(state));
 }
 
 /// Submits each callable, moving them out of a temporary range. If one is refused, cancels those before it.
 template <class Callables, class Wrap>
-auto submit_each(Target target, Callables&& callables, Wrap wrap) {
+auto submit_each(Target target, Callables&& callables, Site site, Wrap wrap) {
   using Callable = std::decay_t<decltype(*std::begin(callables))>;
   std::vector<Future<ResultOf<std::invoke_result_t<Wrap&, Callable>>>> futures;
   for (const auto& callable : callables) require_callable(callable, "a batch");
   try {
     for (auto& callable : callables) {
       if constexpr (std::is_lvalue_reference_v<Callables> && std::is_copy_constructible_v<Callable>) {
-        futures.push_back(submit_to(target, wrap(callable)));
+        futures.push_back(submit_to(target, wrap(callable), site));
       } else {
-        futures.push_back(submit_to(target, wrap(std::move(callable))));
+        futures.push_back(submit_to(target, wrap(std::move(callable)), site));
       }
     }
   } catch (...) {
@@ -72,8 +72,8 @@ auto submit_each(Target target, Callables&& callables, Wrap wrap) {
 }
 
 template <class Callables>
-auto invoke_all(Target target, Callables&& callables, Duration timeout) {
-  auto futures = submit_each(target, std::forward<Callables>(callables), [](auto callable) { return callable; });
+auto invoke_all(Target target, Callables&& callables, Duration timeout, Site site) {
+  auto futures = submit_each(target, std::forward<Callables>(callables), site, [](auto callable) { return callable; });
   // One loop runs them in order, so all are done when the last is.
   if (!futures.empty() && !futures.back().wait_for(timeout)) {
     for (auto future = futures.rbegin(); future != futures.rend(); ++future) future->cancel();
@@ -84,12 +84,12 @@ auto invoke_all(Target target, Callables&& callables, Duration timeout) {
 [[noreturn]] void throw_empty_batch();
 
 template <class Callables>
-auto invoke_any(Target target, Callables&& callables, Duration timeout) {
+auto invoke_any(Target target, Callables&& callables, Duration timeout, Site site) {
   using Result = ResultOf<std::decay_t<decltype(*std::begin(callables))>>;
   if (std::begin(callables) == std::end(callables)) throw_empty_batch();
   const Promise<Result> first(&target.home);
   // Each looks for a winner itself: its turn may come before the caller has woken to cancel it.
-  auto futures = submit_each(target, std::forward<Callables>(callables), [&first](auto callable) {
+  auto futures = submit_each(target, std::forward<Callables>(callables), site, [&first](auto callable) {
     return [callable = std::move(callable), winner = first.future()]() mutable {
       if (winner.is_done()) return;
       if constexpr (std::is_void_v<Result>) {

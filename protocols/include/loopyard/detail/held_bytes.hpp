@@ -13,6 +13,7 @@ class HeldBytes {
  public:
   [[nodiscard]] ByteView view() const noexcept { return ByteView(bytes_).skip(used_); }
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size() - used_; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return bytes_.capacity(); }
   [[nodiscard]] bool empty() const noexcept { return bytes_.size() == used_; }
 
   void append(ByteView data) { bytes_.insert(bytes_.end(), data.begin(), data.end()); }

@@ -1,7 +1,8 @@
-#include "group/processors.hpp"
+#include "support/host.hpp"
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -19,6 +20,8 @@ namespace loopyard {
 namespace {
 
 constexpr const char* threads_variable = "LOOPYARD_EVENT_LOOP_THREADS";
+constexpr const char* own_cgroups = "/proc/self/cgroup";
+constexpr const char* cgroup_mounts = "/sys/fs/cgroup";
 
 /// The processors' worth of time that one cgroup allows. Version 2 has both figures in one file, version 1 in two.
 double quota_of(const std::filesystem::path& cgroup) {
@@ -31,13 +34,35 @@ double quota_of(const std::filesystem::path& cgroup) {
   return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
 }
 
+double memory_of(const std::filesystem::path& cgroup) {
+  double bytes = 0;
+  if (!(std::ifstream(cgroup / "memory.max") >> bytes)) std::ifstream(cgroup / "memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? bytes : HUGE_VAL;
+}
+
+double tightest_limit(const std::filesystem::path& membership_file, const std::filesystem::path& mounts,
+                      double (*limit_of)(const std::filesystem::path& cgroup)) {
+  double tightest = HUGE_VAL;
+  std::ifstream memberships(membership_file);
+  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
+                                          std::getline(memberships, controllers, ':') &&
+                                          std::getline(memberships, path);) {
+    std::filesystem::path cgroup = mounts / controllers;
+    tightest = std::min(tightest, limit_of(cgroup));
+    for (const auto& part : std::filesystem::path(path).relative_path()) {
+      tightest = std::min(tightest, limit_of(cgroup /= part));
+    }
+  }
+  return tightest;
+}
+
 #ifdef __linux__
 
 int available_processors() {
   cpu_set_t allowed;
   const bool known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
   const double count = known ? CPU_COUNT(&allowed) : static_cast<int>(std::thread::hardware_concurrency());
-  return static_cast<int>(std::min(count, std::ceil(detail::cgroup_quota("/proc/self/cgroup", "/sys/fs/cgroup"))));
+  return static_cast<int>(std::min(count, std::ceil(detail::cgroup_quota(own_cgroups, cgroup_mounts))));
 }
 
 #else
@@ -49,18 +74,17 @@ int available_processors() { return static_cast<int>(std::thread::hardware_concu
 }  // namespace
 
 double detail::cgroup_quota(const std::filesystem::path& membership_file, const std::filesystem::path& mounts) {
-  double tightest = HUGE_VAL;
-  std::ifstream memberships(membership_file);
-  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
-                                          std::getline(memberships, controllers, ':') &&
-                                          std::getline(memberships, path);) {
-    std::filesystem::path cgroup = mounts / controllers;
-    tightest = std::min(tightest, quota_of(cgroup));
-    for (const auto& part : std::filesystem::path(path).relative_path()) {
-      tightest = std::min(tightest, quota_of(cgroup /= part));
-    }
-  }
-  return tightest;
+  return tightest_limit(membership_file, mounts, quota_of);
+}
+
+double detail::cgroup_memory(const std::filesystem::path& membership_file, const std::filesystem::path& mounts) {
+  return tightest_limit(membership_file, mounts, memory_of);
+}
+
+std::size_t detail::available_memory() {
+  const double machine = static_cast<double>(::sysconf(_SC_PHYS_PAGES)) * static_cast<double>(::sysconf(_SC_PAGESIZE));
+  const double addressable = static_cast<double>(PTRDIFF_MAX);
+  return static_cast<std::size_t>(std::min({machine, addressable, cgroup_memory(own_cgroups, cgroup_mounts)}));
 }
 
 int default_thread_count() {

@@ -1,0 +1,88 @@
+#include "oversight/budget.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include <loopyard/engine_limits.hpp>
+
+#include "channel/channel_core.hpp"
+#include "support/host.hpp"
+
+namespace loopyard {
+
+std::size_t default_max_queued_bytes() {
+  static const std::size_t bytes = detail::available_memory() / 4;
+  return bytes;
+}
+
+namespace detail {
+
+void Budget::set_limit(std::size_t bytes) noexcept {
+  limit_.store(bytes, std::memory_order_relaxed);
+  if (exceeds(8)) ask_for_room();
+}
+
+void Budget::ask_for_room(const Backlog* except) noexcept {
+  const std::lock_guard lock(mutex_);
+  for (Backlog* backlog : backlogs_) {
+    if (backlog == except || backlog->is_asked_.exchange(true)) continue;
+    backlog->loop_.post([backlog] { backlog->make_room(); });
+  }
+}
+
+std::size_t Budget::largest_holder(const Backlog& except) noexcept {
+  const std::lock_guard lock(mutex_);
+  std::size_t largest = 0;
+  for (const Backlog* backlog : backlogs_) {
+    if (backlog != &except) largest = std::max(largest, std::min(backlog->largest_.get(), backlog->bytes()));
+  }
+  return largest;
+}
+
+void Backlog::join() {
+  const std::lock_guard lock(budget_->mutex_);
+  budget_->backlogs_.push_back(this);
+}
+
+void Backlog::leave() noexcept {
+  update_total();
+  const std::lock_guard lock(budget_->mutex_);
+  std::erase(budget_->backlogs_, this);
+}
+
+void Backlog::update_total() noexcept {
+  budget_->total_.fetch_add(bytes() - std::exchange(told_, bytes()), std::memory_order_relaxed);
+}
+
+void Backlog::tell_budget() noexcept {
+  const bool has_grown = bytes() > told_;
+  update_total();
+  if (has_grown && budget_->exceeds(8)) budget_->ask_for_room();
+}
+
+void Backlog::make_room() {
+  is_asked_.store(false);
+  update_total();
+  std::vector<std::pair<std::size_t, ChannelCore*>> holders;
+  loop_.sockets().for_each([&](Socket& socket) {
+    ChannelCore* const channel = socket.as_channel();
+    if (channel != nullptr && channel->holding() != 0) holders.emplace_back(channel->holding(), channel);
+  });
+  std::ranges::stable_sort(holders, std::greater(), &decltype(holders)::value_type::first);
+
+  const std::size_t spared = budget_->largest_holder(*this) / 2;
+  auto next = holders.begin();
+  for (; next != holders.end() && budget_->exceeds(7) && (next->first >= spared || is_past_ceiling()); ++next) {
+    next->second->evict();
+    update_total();
+  }
+
+  // Other loops may have spared theirs for the sake of this figure.
+  const std::size_t largest = next != holders.end() ? next->first : 0;
+  const bool has_fallen = largest < largest_.get();
+  largest_.set(largest);
+  if (has_fallen && budget_->exceeds(7)) budget_->ask_for_room(this);
+}
+
+}  // namespace detail
+}  // namespace loopyard

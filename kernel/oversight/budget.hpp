@@ -1,0 +1,87 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "support/counter.hpp"
+
+namespace loopyard::detail {
+
+class Backlog;
+class Loop;
+
+/// An engine's limit on the bytes that all its channels hold. Past it, each loop is asked to evict its own largest
+/// holders, sparing any with less than half of the largest anywhere. A quarter further is the ceiling, where nothing is
+/// spared, so that the limit holds even if the largest holder's loop is blocked. [any thread]
+class Budget {
+ public:
+  /// Zero is none.
+  [[nodiscard]] std::size_t limit() const noexcept { return limit_.load(std::memory_order_relaxed); }
+  void set_limit(std::size_t bytes) noexcept;
+
+ private:
+  friend class Backlog;
+
+  /// Whether more than so many eighths of the limit are held.
+  [[nodiscard]] bool exceeds(std::size_t eighths) const noexcept {
+    return limit() != 0 && total_.load(std::memory_order_relaxed) / eighths > limit() / 8;
+  }
+  void ask_for_room(const Backlog* except = nullptr) noexcept;
+  [[nodiscard]] std::size_t largest_holder(const Backlog& except) noexcept;
+
+  std::atomic<std::size_t> limit_{0};
+  std::atomic<std::size_t> total_{0};
+  std::mutex mutex_;
+  std::vector<Backlog*> backlogs_;
+};
+
+/// The bytes that one loop's channels hold. [loop thread, unless it says otherwise]
+class Backlog {
+ public:
+  Backlog(Loop& loop, std::shared_ptr<Budget> budget) noexcept : loop_(loop), budget_(std::move(budget)) {}
+
+  /// The loop starts, and ends. [any thread]
+  void join();
+  void leave() noexcept;
+
+  /// One channel held `before`, and now holds `now`.
+  void change(std::size_t before, std::size_t now) noexcept {
+    const std::size_t bytes = bytes_.get() + now - before;
+    bytes_.set(bytes);
+    if (now > largest_.get()) largest_.set(now);
+    if (bytes > told_ + slack || bytes + slack < told_) [[unlikely]] {
+      tell_budget();
+    }
+  }
+
+  [[nodiscard]] bool is_past_ceiling() const noexcept { return budget_->exceeds(10); }
+  void count_eviction() noexcept { evictions_.add(1); }
+
+  // [any thread]
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_.get(); }
+  [[nodiscard]] std::uint64_t evictions() const noexcept { return evictions_.get(); }
+
+ private:
+  friend class Budget;
+
+  /// How far the engine's total may be out for each loop, so that ordinary traffic writes nothing that loops share.
+  static constexpr std::size_t slack = 128 << 10;
+
+  void tell_budget() noexcept;
+  void update_total() noexcept;
+  void make_room();
+
+  Loop& loop_;
+  const std::shared_ptr<Budget> budget_;
+  std::size_t told_ = 0;
+  Counter<std::size_t> bytes_;
+  Counter<std::size_t> largest_;  // no channel holds more, and `make_room` makes it exact
+  Counter<std::uint64_t> evictions_;
+  std::atomic<bool> is_asked_{false};
+};
+
+}  // namespace loopyard::detail

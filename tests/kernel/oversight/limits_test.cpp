@@ -1,0 +1,178 @@
+#include <latch>
+
+#include <loopyard/length_field.hpp>
+
+#include "../channel/channel_test.hpp"
+
+namespace limits_tests {
+
+using namespace channel_tests;
+
+struct ConnectionLimit : ChannelTest {
+  /// Connects `count` clients to a server of three seats, and passes them all through it.
+  void pass_through(const Server& server, std::size_t count) {
+    std::vector<End> clients;
+    while (clients.size() < count) {
+      clients.push_back(connect(server.local_address()));
+      clients.back().write("hello");
+    }
+    std::deque<End> seated{accepted(), accepted()};
+    for (std::size_t served = 2; served < count; ++served) {
+      seated.push_back(accepted());
+      if (served == 4) swap_transport();
+      let_loops_turn();
+      ASSERT_EQ(newly_accepted(), 0U);
+      ASSERT_EQ(server.connections(), 3U);
+      ASSERT_TRUE(receives(seated.back(), "hello")) << "what a client sent while it waited is not lost";
+      seated.front().abort();
+      seated.pop_front();
+    }
+    for (const End& end : seated) await(end.abort());
+    EXPECT_EQ(server.connections(), 0U);
+    EXPECT_THAT(log().count("has reached its max_connections of 3"), ::testing::AnyOf(1U, 2U)) << "once a listener";
+  }
+};
+LOOPYARD_ON_EVERY_TRANSPORT(ConnectionLimit);
+
+TEST_P(ConnectionLimit, MakesNewcomersWaitForASeat) {
+  pass_through(await(recording_server().max_connections(3).bind("127.0.0.1:0")), 10);
+}
+
+TEST_P(ConnectionLimit, HoldsForAllOfAServersListenersTogether) {
+  pass_through(await(recording_server().max_connections(3).listener_per_loop().bind("127.0.0.1:0")), 10);
+}
+
+TEST_P(ConnectionLimit, FreesTheSeatOfAChannelThatFailsToStartOrIsDroppedOpen) {
+  std::atomic<int> arrivals{0};
+  const auto fail_the_first = [&](Pipeline& /*pipeline*/) {
+    if (++arrivals == 1) throw Error("no");
+  };
+  const Server server = await(recording_server({.pipeline = fail_the_first}).max_connections(1).bind("127.0.0.1:0"));
+  for (int client = 0; client < 3; ++client) await(Bootstrap(group()).connect(server.local_address()));
+  {
+    const End dropped = accepted();
+    await(dropped.deregister());
+    EXPECT_EQ(server.connections(), 1U);
+  }
+  EXPECT_TRUE(accepted().is_active());
+  EXPECT_EQ(arrivals, 3);
+  stop_engine();
+}
+
+TEST_P(ConnectionLimit, HasADefaultAndCanBeLifted) {
+  EXPECT_EQ(await(recording_server().bind("127.0.0.1:0")).max_connections(), 65536U);
+  const Server server = await(recording_server().max_connections(0).bind("127.0.0.1:0"));
+  const End client = connect(server.local_address());
+  EXPECT_TRUE(accepted().is_active());
+  EXPECT_EQ(server.connections(), 1U);
+}
+
+struct ByteLimit : ChannelTest {
+  static constexpr std::size_t limit = 8 * megabyte;
+
+  ByteLimit() { engine_options().limits.max_queued_bytes = limit; }
+
+  Pair slow_pair(EventLoop& loop) {
+    return connected_pair({.server = {.loops = &loop}, .client = not_reading, .socket_buffer_bytes = small_buffers});
+  }
+
+  void queue(const Pair& pair, std::size_t bytes) {
+    on_loop(pair.server, [&] { pair.server.write(numbered_bytes(bytes)); });
+  }
+
+  template <class Figure>
+  std::size_t total(Figure LoopStats::* figure) {
+    std::size_t sum = 0;
+    for (const EventLoopGroup* each : engine().groups()) {
+      for (const EventLoop& loop : *each) sum += loop.stats().*figure;
+    }
+    return sum;
+  }
+};
+LOOPYARD_ON_EVERY_TRANSPORT(ByteLimit);
+
+TEST_P(ByteLimit, EvictsTheLargestHolderWhicheverLoopItIsOn) {
+  const Pair hog = slow_pair(group()[0]);
+  queue(hog, 6 * megabyte);
+  std::vector<Pair> modest;
+  while (modest.size() < 4) queue(modest.emplace_back(slow_pair(group()[1])), megabyte);
+
+  await(hog.server.close_future());
+  EXPECT_EQ(hog.server.close_reason(), Errc::evicted);
+  EXPECT_TRUE(sees(hog.server, "error"));
+  for (const Pair& pair : modest) {
+    pair.client.resume_reading();
+    EXPECT_TRUE(receives(pair.client, numbered_bytes(megabyte)));
+  }
+  EXPECT_EQ(total(&LoopStats::evictions), 1U);
+  EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) == 0; }));
+}
+
+TEST_P(ByteLimit, HoldsWithinOneTaskThatWritesToManySlowPeers) {
+  std::vector<Pair> pairs;
+  while (pairs.size() < 24) pairs.push_back(slow_pair(group()[0]));
+  const std::size_t peak = await(group()[0].submit([&] {
+    const std::string news = numbered_bytes(megabyte);
+    for (const Pair& pair : pairs) pair.server.write(news);
+    return group()[0].stats().queued_bytes;
+  }));
+  EXPECT_GT(peak, limit);
+  EXPECT_LT(peak, limit + limit / 4 + 2 * megabyte);
+  EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) <= limit; }));
+  let_loops_turn();
+  EXPECT_GT(total(&LoopStats::queued_bytes), limit / 2) << "no more are evicted than must be";
+}
+
+TEST_P(ByteLimit, CountsMessagesThatArriveInPart) {
+  const Server server =
+      await(recording_server({.pipeline = with<LengthFieldDecoder>(LengthField{.max_frame_bytes = 4 * megabyte})})
+                .bind("127.0.0.1:0"));
+  const std::string unfinished = std::string("\0\x30\0\0", 4) + std::string(megabyte, 'x');
+  for (std::size_t peer = 1; peer <= 12; ++peer) {
+    const End client = connect(server.local_address());
+    settled(client.write_and_flush(unfinished));
+    const End end = accepted();
+    ASSERT_TRUE(run_until([&] { return end.seen->size() == unfinished.size() || !end.is_open(); }));
+  }
+  EXPECT_TRUE(run_until([&] { return total(&LoopStats::evictions) >= 4; }));
+  EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) <= limit + megabyte / 2; }));
+}
+
+TEST_P(ByteLimit, ALowerOneHoldsForWhatIsQueuedAlready) {
+  const Pair pair = slow_pair(group()[0]);
+  queue(pair, 4 * megabyte);
+  let_loops_turn();
+  ASSERT_TRUE(pair.server.is_active());
+  engine().set_limits({.max_queued_bytes = megabyte});
+  await(pair.server.close_future());
+  EXPECT_EQ(pair.server.close_reason(), Errc::evicted);
+}
+
+struct ByteLimitOnThreads : ByteLimit {};
+LOOPYARD_ON_SYSTEM_TRANSPORTS(ByteLimitOnThreads);
+
+TEST_P(ByteLimitOnThreads, HoldsWhileTheLargestHoldersLoopIsBlocked) {
+  EventLoop& stuck = add_group("stuck")[0];
+  const Pair hog = slow_pair(stuck);
+  queue(hog, 7 * megabyte);
+  std::latch released(1);
+  std::latch entered(1);
+  stuck.execute([&] {
+    entered.count_down();
+    released.wait();
+  });
+  entered.wait();
+  for (int peer = 0; peer < 12; ++peer) queue(slow_pair(group()[0]), megabyte);
+  EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) < limit + limit / 4 + megabyte / 2; }));
+  EXPECT_TRUE(hog.server.is_active());
+  released.count_down();
+  await(hog.server.close_future());
+  stop_engine();
+}
+
+TEST(DefaultByteLimit, IsAPartOfTheMachinesMemory) {
+  const auto machine = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  EXPECT_THAT(Engine().limits().max_queued_bytes, AllOf(::testing::Gt(megabyte), ::testing::Le(machine / 4)));
+}
+
+}  // namespace limits_tests
