@@ -170,7 +170,7 @@ void FutureCore::add_listener(Listener* listener) noexcept {
 
 void FutureCore::notify_listeners() noexcept {
   const bool too_deep = notification.depth >= max_listener_depth;
-  if (home_ && (too_deep || !home_->is_current())) {
+  if (home_ && (too_deep || (home_ != counting_home && !home_->is_current()))) {
     // It looks again when it runs, since a channel may have moved by then.
     Task later = [self = Ref(this)] { self->notify_listeners(); };
     if (home_->post(later)) return;

@@ -212,7 +212,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   void judge_wait(Errno error, TimePoint start, Duration wait) noexcept;
   void begin_work(TimePoint now) noexcept;
   void run_tasks(TimePoint start, Duration io_time) noexcept;
-  [[nodiscard]] bool await_batch(Task& empty) noexcept;
+  [[nodiscard]] bool await_batch(Task& empty, Duration wait) noexcept;
   void run(Task& task) noexcept {
     ran_users_task_ |= !Mailbox::is_essential(task);
     try {

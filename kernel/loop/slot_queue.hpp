@@ -95,7 +95,7 @@ class SlotQueue {
   // Each lap of positions has one more than a block has slots. The tail rests on it while the next block is linked.
   static constexpr std::size_t lap = PagePool::block_bytes / sizeof(Slot);
   static constexpr std::size_t slots_a_block = lap - 1;
-  static constexpr std::size_t prefetch_lead = 24;
+  static constexpr std::size_t prefetch_lead = 8;
   static constexpr std::uint64_t closed_flag = std::uint64_t{1} << 63;
 
   // Stamps only grow, so those left in a block that is used again can match no position.

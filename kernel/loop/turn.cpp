@@ -17,9 +17,13 @@ constexpr Duration shortest_task_phase = 10us;
 /// ...and never longer than this, so that a stall in I/O is not answered by another in tasks.
 constexpr Duration longest_task_phase = 2ms;
 
-/// After so many tasks from other threads in a row, the loop waits this long for more before it looks elsewhere.
+/// After so many tasks from other threads in a row, the loop waits a little for more before it looks elsewhere...
 constexpr std::uint64_t least_stream = 4;
 constexpr Duration batch_wait = 5us;
+
+/// ...and longer in a flood, so that it reads further behind the line that the producer is writing.
+constexpr std::uint64_t least_flood = 128;
+constexpr Duration flood_wait = 20us;
 
 constexpr Duration trim_delay = 1s;
 constexpr Duration trim_pause = 20ms;
@@ -145,7 +149,7 @@ void Loop::run_tasks(TimePoint start, Duration io_time) noexcept {
       Task task;
       if (!mailbox_.pop(task)) {
         const std::uint64_t streamed = mailbox_.shared_pops() - std::exchange(batch_start, mailbox_.shared_pops());
-        if (streamed < least_stream || !await_batch(task)) break;
+        if (streamed < least_stream || !await_batch(task, streamed < least_flood ? batch_wait : flood_wait)) break;
       }
       run(task);
     }
@@ -158,9 +162,9 @@ void Loop::run_tasks(TimePoint start, Duration io_time) noexcept {
 }
 
 /// Following a producer task by task would pull each cache line from under it, and sleeping would cost it a signal.
-bool Loop::await_batch(Task& empty) noexcept {
+bool Loop::await_batch(Task& empty, Duration wait) noexcept {
   if (clock_) return false;
-  for (const TimePoint until = now() + batch_wait; now() < until;) {
+  for (const TimePoint until = now() + wait; now() < until;) {
   }
   return mailbox_.pop(empty);
 }
