@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # Debian 12's names for what every build needs.
-core_packages=(g++ cmake ninja-build ccache pkg-config libboost-dev nlohmann-json3-dev libfmt-dev libcli11-dev
+core_packages=(g++ make cmake ninja-build ccache pkg-config libboost-dev nlohmann-json3-dev libfmt-dev libcli11-dev
   liburing-dev libwslay-dev libssl-dev)
 
 # require_packages PACKAGE... installs those that are missing, with the core ones. Without apt, it only names them.
@@ -28,7 +28,7 @@ require_packages() {
     as_root=(sudo "${as_root[@]}")
   fi
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get update -qq >&2 || true  # One broken source need not stop packages from the others.
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -40,10 +40,15 @@ configure_tree() {
   cmake -S "$root" -B "$folder" --log-level=WARNING "$@" >/dev/null
 }
 
+# build_target FOLDER TARGET
+build_target() {
+  cmake --build "$1" --target "$2" --parallel "$(getconf _NPROCESSORS_ONLN)"
+}
+
 # build_tree FOLDER [CMAKE_ARGUMENT...]
 build_tree() {
   configure_tree "$@"
-  cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)"
+  build_target "$1" all
 }
 
 # test_tree FOLDER [CTEST_ARGUMENT...]
