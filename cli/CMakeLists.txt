@@ -1,8 +1,14 @@
-find_package(CLI11 2.1 CONFIG REQUIRED)
+find_package(CLI11 2.1 CONFIG QUIET)
+if(NOT CLI11_FOUND AND (LOOPYARD_BUILD_TESTS OR LOOPYARD_BUILD_BENCH OR NOT PROJECT_IS_TOP_LEVEL))
+  message(FATAL_ERROR "The loopyard command, which the tests and benchmarks run too, needs CLI11 2.1 (libcli11-dev)")
+elseif(NOT CLI11_FOUND)
+  message(STATUS "Loopyard: no command, because it needs CLI11 2.1 (libcli11-dev)")
+  return()
+endif()
 
 add_executable(loopyard-cli main.cpp entrance.cpp isolated.cpp list_plugins.cpp proxy.cpp serve.cpp services.cpp verify.cpp)
-add_executable(loopyard::cli ALIAS loopyard-cli)
-set_target_properties(loopyard-cli PROPERTIES OUTPUT_NAME loopyard EXPORT_NAME cli UNITY_BUILD ${LOOPYARD_UNITY})
+loopyard_publish(loopyard-cli cli "The loopyard command")
+set_target_properties(loopyard-cli PROPERTIES OUTPUT_NAME loopyard UNITY_BUILD ${LOOPYARD_UNITY})
 target_link_libraries(loopyard-cli PRIVATE loopyard::loopyard loopyard::framing loopyard::contract CLI11::CLI11 fmt::fmt)
 add_dependencies(loopyard-cli loopyard-plugins)
 
@@ -15,5 +21,3 @@ target_compile_definitions(loopyard-cli PRIVATE LOOPYARD_HAS_WEBSOCKET=$<TARGET_
 
 # Parsing the arguments happens once, and optimising the parser would take longer than compiling all the rest.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-install(TARGETS loopyard-cli EXPORT loopyard-targets)

@@ -1,7 +1,4 @@
 # custom_chooser and custom_transport are projects of their own, which build against an installed Loopyard.
-if(NOT PROJECT_IS_TOP_LEVEL)
-  return()
-endif()
 
 add_executable(example-chat chat/main.cpp)
 add_executable(example-coroutine-client coroutine_client/main.cpp)

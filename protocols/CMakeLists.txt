@@ -1,5 +1,3 @@
-install(DIRECTORY include/ TYPE INCLUDE)
-
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
 foreach(folder IN LISTS folders)

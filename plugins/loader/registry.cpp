@@ -31,6 +31,9 @@ Registry::Registry(const Folders& folders, std::shared_ptr<Log> log) : log_(std:
     own_folders_.push_back(std::filesystem::absolute(folder));
   }
   own_folders_.push_back(bundled_folder());
+  for (const detail::LinkedPlugin* linked = detail::LinkedPlugin::first; linked != nullptr; linked = linked->next) {
+    add(linked->descriptor);
+  }
 }
 
 Folders Registry::search_first(Folders folders) {
@@ -40,6 +43,7 @@ Folders Registry::search_first(Folders folders) {
 
 Folders Registry::folders() const {
   Folders all;
+  if (!loads_files) return all;
   for (const Folders* some : {&first_folders_, &own_folders_}) {
     for (const auto& folder : *some) {
       if (std::ranges::find(all, folder) == all.end()) all.push_back(folder);
@@ -69,11 +73,14 @@ std::shared_ptr<const Plugin> Registry::find(PluginKind kind, const std::string&
 }
 
 std::shared_ptr<const Plugin> Registry::load(const PluginFile& file) {
-  const Image image = Image::read(file.path);
   auto plugin = loaded_[file.path].lock();
-  if (plugin && plugin->is_from(image)) return plugin;
-
-  plugin = Plugin::load(image, log_);
+  if constexpr (loads_files) {
+    const Image image = Image::read(file.path);
+    if (plugin && plugin->is_from(image)) return plugin;
+    plugin = Plugin::load(image, log_);
+  } else {
+    throw_unknown(file.kind, file.name);
+  }
   if (plugin->kind() != file.kind || plugin->name() != file.name) {
     throw Error(fmt::format("{} holds the {} {}, not the {} {}; rename it to {}, or change the name in its source",
                             file.path.string(), to_string(plugin->kind()), quote(plugin->name()), to_string(file.kind),
@@ -97,13 +104,18 @@ void Registry::throw_unknown(PluginKind kind, const std::string& name) const {
   const PluginKind other = kind == PluginKind::transport ? PluginKind::chooser : PluginKind::transport;
   if (known.contains({other, name})) {
     hint = fmt::format(": that is a {}", to_string(other));
-  } else if (kind == PluginKind::transport && !why_not_built(name).empty()) {
+  } else if (loads_files && kind == PluginKind::transport && !why_not_built(name).empty()) {
     hint = fmt::format(". {}", why_not_built(name));
-  } else if (name.find_first_of("/.") != std::string::npos) {
+  } else if (loads_files && name.find_first_of("/.") != std::string::npos) {
     hint = ": give a plugin's name here, and its folder in plugin_paths";
   }
-  throw Error(fmt::format("there is no {} called {}{}. Searched {}, and found {}", to_string(kind), quote(name), hint,
-                          describe(folders()), listed(names)));
+  const std::string known_ones =
+      loads_files ? fmt::format("Searched {}, and found {}", describe(folders()), listed(names))
+                  : fmt::format(
+                        "This program is static and loads no plugin files. It has {}; to link another, name "
+                        "it in CMake's loopyard_link_plugins",
+                        listed(names));
+  throw Error(fmt::format("there is no {} called {}{}. {}", to_string(kind), quote(name), hint, known_ones));
 }
 
 std::shared_ptr<TransportProvider> Registry::running_simulator(const PluginChoice& choice) const {

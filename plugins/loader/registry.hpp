@@ -17,7 +17,7 @@ namespace loopyard::host {
 /// One engine's plugins. It loads on demand and keeps no library alive: instances do. [any thread]
 class Registry {
  public:
-  /// Searches `folders`, then the bundled one.
+  /// Has the plugins that are linked into the program. For others it searches `folders`, then the bundled one.
   Registry(const Folders& folders, std::shared_ptr<Log> log);
 
   /// Sets the folders that are searched before all others, and returns those that were.

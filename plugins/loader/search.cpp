@@ -11,6 +11,7 @@ namespace loopyard::host {
 namespace {
 
 std::filesystem::path locate_bundled_folder() {
+  if (!loads_files) return {};
   Dl_info library{};
   ::dladdr(reinterpret_cast<const void*>(&locate_bundled_folder), &library);
   std::error_code gone;

@@ -11,6 +11,13 @@ namespace loopyard::host {
 
 using Folders = std::vector<std::filesystem::path>;
 
+/// A static Loopyard searches no folder, and has none of the code that loads a file.
+#ifdef LOOPYARD_STATIC
+inline constexpr bool loads_files = false;
+#else
+inline constexpr bool loads_files = true;
+#endif
+
 /// `loopyard/` beside the library, wherever that was installed or moved to.
 [[nodiscard]] const std::filesystem::path& bundled_folder();
 

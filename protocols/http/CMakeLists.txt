@@ -1,5 +1,3 @@
-find_package(Boost 1.74 CONFIG REQUIRED)
-
 loopyard_add_protocol(http DESCRIPTION "HTTP/1.1"
   SOURCES codec_input.cpp codec_output.cpp request.cpp request_reader.cpp response.cpp
   PRIVATE Boost::headers fmt::fmt)

@@ -1,6 +1,6 @@
 find_package(OpenSSL 3.0 QUIET)
 if(NOT OPENSSL_FOUND)
-  message(STATUS "Without loopyard::tls: it needs OpenSSL 3 (libssl-dev)")
+  message(STATUS "Loopyard: no loopyard::tls, because it needs OpenSSL 3 (libssl-dev)")
   return()
 endif()
 

@@ -2,7 +2,7 @@ find_path(LOOPYARD_WSLAY_INCLUDE wslay/wslay.h)
 find_library(LOOPYARD_WSLAY_LIBRARY wslay)
 find_package(OpenSSL QUIET COMPONENTS Crypto)
 if(NOT LOOPYARD_WSLAY_INCLUDE OR NOT LOOPYARD_WSLAY_LIBRARY OR NOT OpenSSL_FOUND)
-  message(STATUS "Loopyard without WebSocket: it needs wslay and OpenSSL (libwslay-dev and libssl-dev)")
+  message(STATUS "Loopyard: no loopyard::websocket, because it needs wslay and OpenSSL (libwslay-dev and libssl-dev)")
   return()
 endif()
 

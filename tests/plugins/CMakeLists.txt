@@ -32,9 +32,3 @@ target_compile_definitions(fixture-linked PRIVATE CHOSEN=2 LOOPYARD_PLUGIN_SYMBO
 loopyard_add_tests(plugins SOURCES apply_test.cpp engine_test.cpp loader_test.cpp manifest_test.cpp
                    LIBRARIES plugin-fixtures fixture-linked loopyard::contract)
 target_include_directories(plugins-tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
-
-add_test(NAME Package.ServesAnotherProjectAfterBeingMoved
-         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package
-                 -DCOMPILER=${CMAKE_CXX_COMPILER} -DSANITIZE=${LOOPYARD_SANITIZE} -DBINDIR=${CMAKE_INSTALL_BINDIR}
-                 -P ${CMAKE_CURRENT_SOURCE_DIR}/package_test.cmake)
-set_tests_properties(Package.ServesAnotherProjectAfterBeingMoved PROPERTIES TIMEOUT 300 LABELS plugins)

@@ -52,6 +52,15 @@ struct PluginDescriptor {
 
 namespace detail {
 
+/// An entry in the list of plugins that are linked into the program. The list is complete before `main`.
+struct __attribute__((visibility("default"))) LinkedPlugin {
+  explicit LinkedPlugin(const PluginDescriptor& linked) noexcept : descriptor(linked), next(first) { first = this; }
+
+  static inline constinit const LinkedPlugin* first = nullptr;
+  const PluginDescriptor& descriptor;
+  const LinkedPlugin* next;
+};
+
 template <class Plugin, class Interface, class Setup>
 struct PluginEntry {
   static_assert(std::is_base_of_v<Interface, Plugin>, "a plugin derives from Chooser or from TransportProvider");
@@ -115,10 +124,20 @@ template <class Provider>
 #define LOOPYARD_PLUGIN_SYMBOL loopyard_plugin
 #endif
 
+/// Define LOOPYARD_LINKED_PLUGIN too, as a static build does, and every engine has the plugin without being given it.
+/// The priority puts it ahead of an engine that is a global.
+#ifdef LOOPYARD_LINKED_PLUGIN
+#define LOOPYARD_LIST_PLUGIN \
+  [[gnu::init_priority(101)]] static const ::loopyard::detail::LinkedPlugin loopyard_listed(LOOPYARD_PLUGIN_SYMBOL);
+#else
+#define LOOPYARD_LIST_PLUGIN
+#endif
+
 #define LOOPYARD_EXPORT_PLUGIN(...)                                                                                \
   extern "C"                                                                                                       \
       __attribute__((visibility("default"))) constinit const ::loopyard::PluginDescriptor LOOPYARD_PLUGIN_SYMBOL = \
-          __VA_ARGS__;
+          __VA_ARGS__;                                                                                             \
+  LOOPYARD_LIST_PLUGIN
 
 /// Each takes the plugin's name and its class. Write one of them once, outside any namespace.
 #define LOOPYARD_CHOOSER_PLUGIN(name, ...) LOOPYARD_EXPORT_PLUGIN(::loopyard::describe_chooser<__VA_ARGS__>(name))

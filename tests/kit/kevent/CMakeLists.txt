@@ -11,6 +11,10 @@ target_compile_options(loopyard-kevent PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:
 
 loopyard_add_plugin(kqueue KIND transport TARGET transport-kqueue-emulated
   SOURCES ${PROJECT_SOURCE_DIR}/transports/kqueue/kqueue.cpp LIBRARIES loopyard-kevent
-  DIRECTORY ${PROJECT_BINARY_DIR}/lib/loopyard-testing)
-add_dependencies(loopyard-plugins transport-kqueue-emulated)
-install(TARGETS transport-kqueue-emulated LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/loopyard-testing)
+  DIRECTORY ${LOOPYARD_PLUGIN_OUTPUT_DIRECTORY}-testing)
+add_dependencies(loopyard-testing transport-kqueue-emulated)
+if(LOOPYARD_INSTALL)
+  install(TARGETS transport-kqueue-emulated LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/loopyard-testing)
+elseif(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(loopyard-kevent transport-kqueue-emulated PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,31 @@
+# Fetches Loopyard from REPOSITORY at COMMIT, and fails if that changes anything of this project's.
+cmake_minimum_required(VERSION 3.22)
+project(users_fetch LANGUAGES CXX)
+enable_testing()
+include(FetchContent)
+
+function(read_settings result)
+  foreach(name BUILD_TYPE CXX_FLAGS CXX_STANDARD CXX_COMPILER_LAUNCHER INSTALL_LIBDIR INSTALL_RPATH MODULE_PATH
+               POSITION_INDEPENDENT_CODE PROJECT_VERSION RUNTIME_OUTPUT_DIRECTORY)
+    list(APPEND settings "${name}=${CMAKE_${name}}")
+  endforeach()
+  set(${result} "${settings}" PARENT_SCOPE)
+endfunction()
+
+read_settings(before)
+FetchContent_Declare(loopyard GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${COMMIT})
+FetchContent_MakeAvailable(loopyard)
+read_settings(after)
+if(NOT before STREQUAL after)
+  message(FATAL_ERROR "Loopyard changed ${before} to ${after}")
+endif()
+
+add_executable(echo ../users_echo/echo.cpp)
+install(TARGETS echo DESTINATION bin)
+if(LOOPYARD_STATIC)
+  loopyard_add_plugin(last KIND chooser SOURCES last.cpp)
+  loopyard_link_plugins(echo TRANSPORTS poll io_uring ${MORE_TRANSPORTS} CHOOSERS last)
+  target_link_options(echo PRIVATE -static)
+else()
+  target_link_libraries(echo PRIVATE loopyard::loopyard)
+endif()
