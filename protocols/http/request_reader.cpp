@@ -270,6 +270,10 @@ RequestReader::Scan RequestReader::find_chunk_line(std::string_view input, const
   if (first_line_ == 0) {
     const Scan line = find_line_end(input, options.max_chunk_line_bytes, false, {413, "a chunk's line is too long"});
     if (line.end == 0) return line;
+    // Beast lets any byte stand between quotes.
+    if (!detail::may_stand(detail::in_value, input.substr(0, line.end - line_end.size()))) {
+      return {0, {400, "a chunk's line has a control character"}};
+    }
     if (!is_last_chunk(input.substr(0, line.end))) return {start + line.end};
     first_line_ = scanned_ = line.end;
   }

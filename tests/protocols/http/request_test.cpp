@@ -55,6 +55,8 @@ std::vector<std::pair<std::string, int>> verdicts() {
       {post(chunked, "1\r\nxy\r\n0\r\n\r\n"), 400},
       {post(chunked, "1\nx\r\n0\r\n\r\n"), 400},
       {post(chunked, "1;a=\"\n\"\r\nx\r\n0\r\n\r\n"), 400},
+      {post(chunked, "1;a=\"\0\"\r\nx\r\n0\r\n\r\n"s), 400},
+      {post(chunked, "0;a=\"\\\x7f\"\r\n\r\n"), 400},
       {post(chunked, "0x1\r\nx\r\n0\r\n\r\n"), 400},
       {post(chunked, "\r\n" + body), 400},
       {post(chunked, "0\r\nT: a\r\n b\r\n\r\n"), 400},
