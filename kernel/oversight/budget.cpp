@@ -68,7 +68,7 @@ void Backlog::make_room() {
     ChannelCore* const channel = socket.as_channel();
     if (channel != nullptr && channel->holding() != 0) holders.emplace_back(channel->holding(), channel);
   });
-  std::ranges::stable_sort(holders, std::greater(), &decltype(holders)::value_type::first);
+  std::ranges::sort(holders, std::greater(), &decltype(holders)::value_type::first);
 
   const std::size_t spared = budget_->largest_holder(*this) / 2;
   auto next = holders.begin();
