@@ -1,6 +1,6 @@
 #include "entrance.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/proxy_protocol.hpp>
 #include <loopyard/tls.hpp>

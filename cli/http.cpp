@@ -1,6 +1,6 @@
 #include "http.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/http.hpp>
 #include <loopyard/plugin_options.hpp>

@@ -3,7 +3,7 @@
 #include <array>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/handler.hpp>
 #include <loopyard/length_field.hpp>

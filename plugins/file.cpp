@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/error.hpp>
 

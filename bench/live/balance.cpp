@@ -10,7 +10,7 @@
 #include <optional>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/loopyard.hpp>
 

@@ -13,7 +13,7 @@
 #include <span>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/loopyard.hpp>
 

@@ -3,7 +3,7 @@
 #include <system_error>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/error.hpp>
 #include <loopyard/log.hpp>

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/error.hpp>
 

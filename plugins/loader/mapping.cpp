@@ -8,7 +8,7 @@
 
 #define BOOST_DLL_USE_STD_FS
 #include <boost/dll/shared_library.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/error.hpp>
 

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "loader/plugin.hpp"
 #include "wording.hpp"

@@ -2,7 +2,7 @@
 #include <chrono>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "manifest/entries.hpp"
 

@@ -2,7 +2,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/delimited.hpp>
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <loopyard/proxy_protocol.hpp>
 

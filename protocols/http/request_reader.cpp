@@ -7,6 +7,7 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
+#include <boost/version.hpp>
 
 #include <loopyard/http/field_lines.hpp>
 
@@ -97,6 +98,13 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
       reading_->expects_continue = true;
     }
   }
+
+#if BOOST_VERSION >= 109000  // Before that, trailers come to on_field_impl.
+  void on_trailer_field_impl(field known, beast::string_view name, beast::string_view value,
+                             error_code& error) override {
+    on_field_impl(known, name, value, error);
+  }
+#endif
 
   void on_header_impl(error_code& error) override {
     Exchange& exchange = reading_->request.exchange;

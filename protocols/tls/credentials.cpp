@@ -1,6 +1,6 @@
 #include "credentials.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace loopyard::tls {
 namespace {

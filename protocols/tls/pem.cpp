@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/pem.h>
 
 namespace loopyard::tls {

@@ -12,7 +12,7 @@ KERNEL = "kernel/include/loopyard/"
 SOUND = {
     KERNEL + "chooser.hpp": "#pragma once\nstruct Chooser {};\n",
     KERNEL + "channel.hpp": "#pragma once\n#include <loopyard/chooser.hpp>\nstruct Channel : Chooser {};\n",
-    "kernel/loop/loop.hpp": "#include <fmt/core.h>\n",
+    "kernel/loop/loop.hpp": "#include <fmt/format.h>\n",
     "plugins/include/loopyard/engine.hpp": "#pragma once\n#include <loopyard/channel.hpp>\n",
     "choosers/last.cpp": "#include <loopyard/chooser.hpp>\n",
 }
