@@ -207,28 +207,6 @@ void Loop::WakeSocket::on_detached(Errno error) noexcept {
   report(loop_.log(), LogLevel::error, "{}", loop_.fault_.message());
 }
 
-void Residents::add(Resident& resident) noexcept {
-  resident.next_ = std::exchange(first_, &resident);
-  resident.link_ = &first_;
-  if (resident.next_ != nullptr) resident.next_->link_ = &resident.next_;
-}
-
-void Residents::remove(Resident& resident) noexcept {
-  if (resident.link_ == nullptr) return;
-  *resident.link_ = resident.next_;
-  if (resident.next_ != nullptr) resident.next_->link_ = resident.link_;
-  resident.link_ = nullptr;
-}
-
-bool Residents::evict_all() noexcept {
-  const bool any = first_ != nullptr;
-  while (Resident* resident = first_) {
-    remove(*resident);
-    resident->evict();
-  }
-  return any;
-}
-
 }  // namespace loopyard::detail
 
 std::shared_ptr<loopyard::EventLoop> loopyard::make_loop(LoopSetup setup) {

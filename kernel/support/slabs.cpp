@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <mutex>
 #include <new>
-#include <utility>
 
+#include <loopyard/detail/link.hpp>
 #include <loopyard/event_loop.hpp>
 
 namespace loopyard::detail {
@@ -19,7 +19,7 @@ constexpr std::size_t most_unattended_blocks = 64;
 
 }  // namespace
 
-struct Slabs::Slab {
+struct Slabs::Slab : Link<Slab> {
   explicit Slab(std::size_t object_bytes) noexcept
       : capacity(static_cast<std::uint32_t>((PagePool::block_bytes - header_bytes) / object_bytes)),
         free_count(capacity) {
@@ -29,8 +29,6 @@ struct Slabs::Slab {
 
   [[nodiscard]] std::byte* objects() noexcept { return reinterpret_cast<std::byte*>(this) + header_bytes; }
 
-  Slab* next = nullptr;
-  Slab** link = nullptr;
   std::uint32_t capacity;
   std::uint32_t free_count;
   std::array<std::uint64_t, 64> free{};
@@ -47,7 +45,7 @@ void Slabs::take(std::span<void*> objects, std::size_t object_bytes) {
   static_assert(sizeof(Slab) <= header_bytes);
   const std::lock_guard lock(lock_);
   for (std::size_t wanted = objects.size(); wanted != 0;) {
-    if (with_room_ == nullptr) link(*new (pool().take()) Slab(object_bytes));
+    if (with_room_ == nullptr) (new (pool().take()) Slab(object_bytes))->join(with_room_);
     Slab& slab = *with_room_;
     for (std::size_t word = 0; wanted != 0 && slab.free_count != 0; ++word) {
       for (std::uint64_t& bits = slab.free[word]; bits != 0 && wanted != 0; bits &= bits - 1) {
@@ -56,7 +54,7 @@ void Slabs::take(std::span<void*> objects, std::size_t object_bytes) {
         --slab.free_count;
       }
     }
-    if (slab.free_count == 0) unlink(slab);
+    if (slab.free_count == 0) slab.leave();
   }
 }
 
@@ -69,24 +67,13 @@ void Slabs::give(std::span<void* const> objects, std::size_t object_bytes) noexc
       const std::uint32_t index = static_cast<std::uint32_t>(address % PagePool::block_bytes - header_bytes) /
                                   static_cast<std::uint32_t>(object_bytes);
       slab.free[index / 64] |= std::uint64_t{1} << index % 64;
-      if (++slab.free_count == 1) link(slab);
+      if (++slab.free_count == 1) slab.join(with_room_);
       if (slab.free_count != slab.capacity) continue;
-      unlink(slab);
+      slab.leave();
       pool().give(&slab);
     }
   }
   if (current_loop == nullptr) pool().trim(most_unattended_blocks);
-}
-
-void Slabs::link(Slab& slab) noexcept {
-  slab.next = std::exchange(with_room_, &slab);
-  slab.link = &with_room_;
-  if (slab.next != nullptr) slab.next->link = &slab.next;
-}
-
-void Slabs::unlink(Slab& slab) noexcept {
-  *slab.link = slab.next;
-  if (slab.next != nullptr) slab.next->link = slab.link;
 }
 
 }  // namespace loopyard::detail

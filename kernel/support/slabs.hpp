@@ -22,9 +22,6 @@ class alignas(64) Slabs {
  private:
   struct Slab;
 
-  void link(Slab& slab) noexcept;
-  static void unlink(Slab& slab) noexcept;
-
   SpinLock lock_;
   Slab* with_room_ = nullptr;
 };

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include <loopyard/detail/residents.hpp>
 #include <loopyard/event_executor.hpp>
 #include <loopyard/loop_stats.hpp>
 #include <loopyard/transport_provider.hpp>
@@ -18,35 +19,6 @@ namespace detail {
 
 /// The loop that is running on this thread. Every write looks here, hence the cheapest kind of thread-local.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local EventLoop* current_loop;
-
-/// Something suspended on a loop that must be unwound before the loop ends. [loop thread]
-class Resident {
- public:
-  /// Called once, after the loop has stopped taking tasks, and having forgotten this resident.
-  virtual void evict() noexcept = 0;
-
- protected:
-  ~Resident() = default;
-
- private:
-  friend class Residents;
-  Resident* next_ = nullptr;
-  Resident** link_ = nullptr;
-};
-
-class Residents {
- public:
-  void add(Resident& resident) noexcept;
-
-  /// Does nothing to a resident that is in no list.
-  static void remove(Resident& resident) noexcept;
-
-  /// Returns whether there were any.
-  bool evict_all() noexcept;
-
- private:
-  Resident* first_ = nullptr;
-};
 
 }  // namespace detail
 
