@@ -12,6 +12,16 @@ if(LOOPYARD_BUILD_TESTS)
   endif()
 endif()
 
+# loopyard_add_python_test(NAME LABEL SCRIPT ARGUMENT...) adds a script that exits with 77 if it lacks what it needs.
+function(loopyard_add_python_test name label script)
+  # The system's own Python comes first, since that is the one that has its packages.
+  find_program(LOOPYARD_SYSTEM_PYTHON python3 HINTS /usr/bin)
+  if(LOOPYARD_SYSTEM_PYTHON)
+    add_test(NAME ${name} COMMAND ${LOOPYARD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120 LABELS ${label} SKIP_RETURN_CODE 77)
+  endif()
+endfunction()
+
 # The kit is installed, and `loopyard verify` runs its checks, so it is built even when the tests are not.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")

@@ -68,6 +68,11 @@ void refuse_what_needs_a_restart(const Manifest& before, const Manifest& after) 
       found.push_back(fmt::format("servers[{}].{}", i, key));
     }
   }
+  if (before.admin.has_value() != after.admin.has_value()) {
+    found.emplace_back(after.admin ? "admin (added)" : "admin (removed)");
+  } else if (after.admin && before.admin->listen != after.admin->listen) {
+    found.emplace_back("admin.listen");
+  }
   if (found.empty()) return;
   throw Error(fmt::format("{}: changing {} needs a restart", after.source, host::listed(found)));
 }
@@ -126,7 +131,30 @@ struct Plan {
   host::MadeChooser chooser;
 };
 
+/// A limit that the manifest stops naming goes back to the program's. One that it never named is left alone.
+template <class Value>
+Value limit_after(Value now, std::optional<Value> named_before, std::optional<Value> named, Value programs) {
+  return named.value_or(named_before ? programs : now);
+}
+
 }  // namespace
+
+void Engine::State::change_limits(const LimitsEntry& wanted, Names& changes) const {
+  const LimitsEntry before = manifest ? manifest->limits : LimitsEntry();
+  const EngineLimits from = shared_host.limits();
+  const EngineLimits to{
+      limit_after(from.max_queued_bytes, before.max_queued_bytes, wanted.max_queued_bytes, own_limits.max_queued_bytes),
+      limit_after(from.max_blocked_time, before.max_blocked_time, wanted.max_blocked_time,
+                  own_limits.max_blocked_time)};
+  if (to == from) return;
+  shared_host.set_limits(to);
+  const auto note = [&](std::string_view key, auto old_value, auto new_value) {
+    if (old_value != new_value) changes.push_back(fmt::format("limits: {} {} -> {}", key, old_value, new_value));
+  };
+  constexpr std::chrono::milliseconds unit(1);
+  note("max_queued_bytes", from.max_queued_bytes, to.max_queued_bytes);
+  note("max_blocked_time_ms", from.max_blocked_time / unit, to.max_blocked_time / unit);
+}
 
 Names Engine::State::start_groups(const Manifest& first) {
   std::vector<Member> started;
@@ -172,6 +200,7 @@ Names Engine::apply(const Manifest& manifest) {
   host::Folders previous = state_->registry->search_first(manifest.plugin_paths);
   try {
     Names changes = state_->manifest ? state_->change_groups(manifest) : state_->start_groups(manifest);
+    state_->change_limits(manifest.limits, changes);
     const std::lock_guard lock(state_->mutex);
     state_->manifest = manifest;
     return changes;

@@ -37,8 +37,9 @@ Engine::State::State(EngineOptions options)
     : sections(std::move(options.sections)),
       log(std::make_shared<host::SinkLog>(std::move(options.log_sink), options.log_level)),
       registry(std::make_shared<host::Registry>(options.plugin_paths, log)),
-      shared_host(std::make_shared<host::GroupPlugins>(registry, log), log) {
-  shared_host.set_limits(options.limits);
+      shared_host(std::make_shared<host::GroupPlugins>(registry, log), log),
+      own_limits(options.limits) {
+  shared_host.set_limits(own_limits);
 }
 
 Member Engine::State::start(const std::string& name, GroupOptions options, bool is_manual) {

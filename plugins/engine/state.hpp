@@ -37,11 +37,13 @@ struct Engine::State {
 
   [[nodiscard]] std::vector<std::string> start_groups(const Manifest& first);
   [[nodiscard]] std::vector<std::string> change_groups(const Manifest& edited);
+  void change_limits(const LimitsEntry& wanted, std::vector<std::string>& changes) const;
 
   const std::vector<std::string> sections;
   const std::shared_ptr<host::SinkLog> log;
   const std::shared_ptr<host::Registry> registry;
   const GroupHost shared_host;
+  const EngineLimits own_limits;  ///< From the options, for when a manifest has none.
 
   /// Held for a whole `apply`, which waits for the loops. So no loop ever takes it.
   std::mutex apply_mutex;

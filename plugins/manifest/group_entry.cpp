@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <chrono>
 #include <stdexcept>
 
@@ -86,8 +85,7 @@ GroupEntry read_group(const Node& node) {
   node.allow_keys({"threads", "transport", "chooser", "io_ratio", "select_strategy", "max_pending_tasks",
                    "rejection_handler", "rebuild_threshold", "cpus"});
   GroupEntry group{.name = node.json().key, .place = node.place()};
-  const auto is_control = [](unsigned char letter) { return letter < ' '; };
-  if (group.name.empty() || std::ranges::any_of(group.name, is_control)) node.fail("needs a name that can be printed");
+  if (group.name.empty() || has_control_character(group.name)) node.fail("needs a name that can be printed");
 
   GroupOptions& options = group.options;
   node.read("threads", options.threads, 0, most_threads);

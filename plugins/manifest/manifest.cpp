@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cstdint>
 
 #include <fmt/format.h>
 
@@ -15,6 +16,10 @@ namespace {
 using host::Json;
 using host::Node;
 
+bool is_claimed(const std::vector<std::string>& sections, std::string_view key) {
+  return std::ranges::find(sections, key) != sections.end();
+}
+
 host::Names top_level_keys(const std::vector<std::string>& sections) {
   host::Names keys{"groups", "servers", "plugin_paths", "$schema"};
   for (const std::string& section : sections) {
@@ -22,6 +27,10 @@ host::Names top_level_keys(const std::vector<std::string>& sections) {
       throw Error(fmt::format("the section {} is taken already; choose another key", host::quote(section)));
     }
     keys.push_back(section);
+  }
+  // A program may have its own use for these words.
+  for (const char* key : {"limits", "admin"}) {
+    if (!is_claimed(sections, key)) keys.emplace_back(key);
   }
   return keys;
 }
@@ -31,6 +40,16 @@ std::vector<Node> limited(const Node& parent, std::vector<Node> entries) {
   if (entries.size() > most_entries)
     parent.fail(fmt::format("has more than {} entries, which is the limit", most_entries));
   return entries;
+}
+
+LimitsEntry read_limits(const Node& node) {
+  // Past 2^53, JSON's numbers are not exact.
+  constexpr auto most_bytes = static_cast<std::size_t>(std::min<std::uint64_t>(SIZE_MAX, (1ULL << 53) - 1));
+  node.allow_keys({"max_queued_bytes", "max_blocked_time_ms"});
+  LimitsEntry limits{.max_blocked_time = node.milliseconds("max_blocked_time_ms")};
+  if (const auto bytes = node.find("max_queued_bytes"))
+    limits.max_queued_bytes = bytes->integer<std::size_t>(0, most_bytes);
+  return limits;
 }
 
 Manifest read(std::string_view text, std::string source, const std::filesystem::path& folder,
@@ -56,6 +75,11 @@ Manifest read(std::string_view text, std::string source, const std::filesystem::
       manifest.servers.push_back(host::read_server(server, manifest.groups, folder));
     }
   }
+  const auto unclaimed = [&](std::string_view key) {
+    return is_claimed(sections, key) ? std::nullopt : root.find(key);
+  };
+  if (const auto limits = unclaimed("limits")) manifest.limits = read_limits(*limits);
+  if (const auto admin = unclaimed("admin")) manifest.admin = host::read_admin(*admin, folder);
   for (const std::string& key : sections) {
     if (const auto section = root.find(key)) manifest.sections[key] = section->json().canonical();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -101,6 +102,12 @@ const std::string& Node::text(std::string_view wanted) const {
 std::string Node::object_text() const {
   require_object();
   return value_->canonical();
+}
+
+std::optional<Duration> Node::milliseconds(std::string_view key) const {
+  const auto value = find(key);
+  if (!value) return std::nullopt;
+  return std::chrono::milliseconds(value->integer(0, std::numeric_limits<int>::max()));
 }
 
 std::int64_t Node::whole_number(std::int64_t min, std::int64_t max) const {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <loopyard/time.hpp>
+
 #include "manifest/json.hpp"
 #include "wording.hpp"
 
@@ -46,6 +48,9 @@ class Node {
   [[nodiscard]] Integer integer(Integer min, Integer max) const {
     return static_cast<Integer>(whole_number(static_cast<std::int64_t>(min), static_cast<std::int64_t>(max)));
   }
+
+  /// The member `key` of this object, in whole milliseconds, if it has one.
+  [[nodiscard]] std::optional<Duration> milliseconds(std::string_view key) const;
 
   /// Sets `target` if this object has `key`.
   template <class Target>

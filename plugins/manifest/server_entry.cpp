@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <limits>
 
 #include <fmt/format.h>
@@ -42,11 +41,8 @@ void read_channel_options(const Node& node, ChannelOptions& options) {
   node.read("low_water_mark", options.low_water_mark, 0, static_cast<std::int64_t>(options.high_water_mark));
   node.read("max_queued_bytes", options.max_queued_bytes, 1, largest_int);
   if (const auto pause = node.find("pause_when_backed_up")) options.pause_when_backed_up = pause->boolean();
-  const auto read_milliseconds = [&](std::string_view key, Duration& target) {
-    if (const auto value = node.find(key)) target = std::chrono::milliseconds(value->integer(0, largest_int));
-  };
-  read_milliseconds("stall_timeout_ms", options.stall_timeout);
-  read_milliseconds("close_grace_ms", options.close_grace);
+  options.stall_timeout = node.milliseconds("stall_timeout_ms").value_or(options.stall_timeout);
+  options.close_grace = node.milliseconds("close_grace_ms").value_or(options.close_grace);
   try {
     check(options);
   } catch (const std::invalid_argument& error) {
@@ -73,7 +69,9 @@ void read_socket(const Node& node, ServerEntry& server) {
 
 std::string read_listen(const Node& node, const std::filesystem::path& folder) {
   constexpr std::string_view scheme = "unix:";
-  std::string address = node.text(R"(an address such as "127.0.0.1:7000")");
+  constexpr std::string_view wanted = R"(an address such as "127.0.0.1:7000")";
+  std::string address = node.text(wanted);
+  if (has_control_character(address)) node.must_be(wanted);
   if (address.starts_with(scheme) && address.size() > scheme.size() && address[scheme.size()] != '@') {
     address = fmt::format("{}{}", scheme, (folder / address.substr(scheme.size())).string());
   }
@@ -88,11 +86,12 @@ std::string read_listen(const Node& node, const std::filesystem::path& folder) {
 TlsEntry read_tls(const Node& node, const std::filesystem::path& folder) {
   node.allow_keys({"certificate", "key", "client_ca", "alpn", "handshake_timeout_ms"});
   TlsEntry tls;
-  if (const auto timeout = node.find("handshake_timeout_ms")) {
-    tls.handshake_timeout = std::chrono::milliseconds(timeout->integer(0, largest_int));
-  }
+  tls.handshake_timeout = node.milliseconds("handshake_timeout_ms").value_or(tls.handshake_timeout);
   if (const auto alpn = node.find("alpn")) {
-    for (const Node& name : alpn->elements()) tls.alpn.push_back(name.text(R"(a protocol's name, such as "http/1.1")"));
+    for (const Node& name : alpn->elements()) {
+      tls.alpn.push_back(name.text(R"(a protocol's name, such as "http/1.1")"));
+      if (tls.alpn.back().size() > 255) name.must_be("a name of at most 255 bytes");
+    }
   }
   const auto read_path = [&](std::string_view key) {
     const auto path = node.find(key);
@@ -116,7 +115,8 @@ std::string read_group_name(const Node& server, std::string_view key, const std:
 }  // namespace
 
 ServerEntry read_server(const Node& node, const std::vector<GroupEntry>& groups, const std::filesystem::path& folder) {
-  node.allow_keys({"listen", "service", "boss", "workers", "options", "socket", "tls", "proxy_protocol"});
+  node.allow_keys(
+      {"listen", "service", "boss", "workers", "options", "socket", "tls", "proxy_protocol", "max_connections"});
   ServerEntry server{.place = node.place()};
   if (const auto listen = node.find("listen")) server.listen = read_listen(*listen, folder);
   if (const auto service = node.find("service")) server.service = service->text("a service's name");
@@ -124,6 +124,8 @@ ServerEntry read_server(const Node& node, const std::vector<GroupEntry>& groups,
   if (const auto socket = node.find("socket")) read_socket(*socket, server);
   if (const auto tls = node.find("tls")) server.tls = read_tls(*tls, folder);
   if (const auto proxied = node.find("proxy_protocol")) server.proxy_protocol = proxied->boolean();
+  if (const auto most = node.find("max_connections"))
+    server.max_connections = most->integer<std::size_t>(0, largest_int);
 
   Names usable;
   for (const GroupEntry& group : groups) {
@@ -135,12 +137,21 @@ ServerEntry read_server(const Node& node, const std::vector<GroupEntry>& groups,
   return server;
 }
 
+AdminEntry read_admin(const Node& node, const std::filesystem::path& folder) {
+  node.allow_keys({"listen", "lame_duck_ms"});
+  AdminEntry admin{.place = node.place()};
+  if (const auto listen = node.find("listen")) admin.listen = read_listen(*listen, folder);
+  admin.lame_duck = node.milliseconds("lame_duck_ms").value_or(admin.lame_duck);
+  return admin;
+}
+
 }  // namespace host
 
 ServerBootstrap ServerEntry::bootstrap(const Engine& engine) const {
   ServerBootstrap result(engine.group(boss), engine.group(workers));
   result.child_options(channel_options).listener_per_loop(listener_per_loop);
   if (backlog > 0) result.backlog(backlog);
+  if (max_connections) result.max_connections(*max_connections);
   for (const auto& option : socket_options) result.option(option.first, option.second);
   return result;
 }
@@ -155,6 +166,7 @@ std::vector<std::string> ServerEntry::differences_from(const ServerEntry& other)
   if (socket != other.socket) keys.emplace_back("socket");
   if (tls.has_value() != other.tls.has_value()) keys.emplace_back("tls");
   if (proxy_protocol != other.proxy_protocol) keys.emplace_back("proxy_protocol");
+  if (max_connections != other.max_connections) keys.emplace_back("max_connections");
   return keys;
 }
 

@@ -32,3 +32,9 @@ target_compile_definitions(fixture-linked PRIVATE CHOSEN=2 LOOPYARD_PLUGIN_SYMBO
 loopyard_add_tests(plugins SOURCES apply_test.cpp engine_test.cpp loader_test.cpp manifest_test.cpp
                    LIBRARIES plugin-fixtures fixture-linked loopyard::contract)
 target_include_directories(plugins-tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
+
+add_executable(manifest-verdicts manifest_verdicts.cpp)
+target_link_libraries(manifest-verdicts PRIVATE loopyard::loopyard)
+target_compile_options(manifest-verdicts PRIVATE -O0)
+loopyard_add_python_test(ManifestSchema.AgreesWithTheReader plugins schema_test.py
+                         $<TARGET_FILE:manifest-verdicts> ${PROJECT_SOURCE_DIR}/manifests)

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include <loopyard/loopyard.hpp>
 
 #include "client.hpp"
@@ -142,6 +144,34 @@ TEST_F(Apply, RefusesByNameWhatNeedsARestart) {
 
 TEST_F(Apply, RefusesToBlockALoop) {
   EXPECT_THROW(workers().submit([&] { engine.apply(file); }).get(), BlockingOperation);
+}
+
+TEST(ApplyLimits, AManifestOverridesTheProgramsLimitsForAsLongAsItNamesThem) {
+  using namespace std::chrono_literals;
+  Engine engine({.limits = {.max_queued_bytes = 1000, .max_blocked_time = 3s}});
+  const auto apply = [&](const std::string& limits, const std::string& more = "") {
+    return engine.apply(Manifest::from_json(R"({"limits": {)" + limits + "}" + more + "}"));
+  };
+  apply(R"("max_blocked_time_ms": 250)");
+  EXPECT_EQ(engine.limits().max_queued_bytes, 1000U);
+  EXPECT_EQ(engine.limits().max_blocked_time, 250ms);
+
+  EXPECT_THAT(apply(R"("max_queued_bytes": 0)"),
+              ElementsAre("limits: max_queued_bytes 1000 -> 0", "limits: max_blocked_time_ms 250 -> 3000"));
+  EXPECT_THAT(refusal([&] { return apply("", R"(, "admin": {})"); }), HasSubstr("admin (added) needs a restart"));
+  EXPECT_EQ(engine.limits().max_queued_bytes, 0U);
+
+  engine.set_limits({.max_queued_bytes = 0, .max_blocked_time = 7s});
+  EXPECT_THAT(apply(""), ElementsAre("limits: max_queued_bytes 0 -> 1000"));
+  EXPECT_EQ(engine.limits().max_blocked_time, 7s);
+}
+
+TEST(ApplyLimits, AProgramThatClaimsAdminAndLimitsKeepsThem) {
+  const Engine engine = Engine::from_json(R"({"admin": "root", "limits": {"max_queued_bytes": 5, "users": 3}})",
+                                          {.sections = {"admin", "limits"}});
+  EXPECT_EQ(engine.section("admin"), "root");
+  EXPECT_EQ(engine.section("limits")["users"], 3);
+  EXPECT_EQ(engine.limits().max_queued_bytes, EngineLimits().max_queued_bytes);
 }
 
 }  // namespace apply_test

@@ -43,7 +43,7 @@ struct TlsEntry {
 /// An element of a manifest's `servers`. Its service, with its options, `tls` and `proxy_protocol`, describe a
 /// pipeline, and making that is up to the program.
 struct ServerEntry {
-  /// Has this server's groups and `socket` settings. Give it a pipeline, and bind it to `listen`.
+  /// Has this server's groups, limit and `socket` settings. Give it a pipeline, and bind it to `listen`.
   [[nodiscard]] ServerBootstrap bootstrap(const Engine& engine) const;
 
   /// The keys whose values differ. What is inside `tls` is left out, since a running server can take that on.
@@ -63,12 +63,30 @@ struct ServerEntry {
   std::map<SocketOption, int> socket_options{};
   int backlog = 0;  ///< Zero is the system's largest.
   bool listener_per_loop = false;
+
+  std::optional<std::size_t> max_connections{};  ///< Empty is `ServerBootstrap`'s default, and zero is no limit.
+};
+
+/// A manifest's `admin`. Running it is up to the program; see <loopyard/admin.hpp>.
+struct AdminEntry {
+  std::string place;
+  std::string listen = "127.0.0.1:7001";
+
+  /// How long servers go on accepting once `/readyz` fails, so that a load balancer has turned away before they stop.
+  Duration lame_duck = std::chrono::seconds(5);
+};
+
+/// A manifest's `limits`. One that is not given is left to the program's `EngineLimits`.
+struct LimitsEntry {
+  std::optional<std::size_t> max_queued_bytes{};
+  std::optional<Duration> max_blocked_time{};
 };
 
 /// A manifest that has been read and checked, with its defaults filled in. Reading one loads no plugin.
 struct Manifest {
   /// Each throws `Error`, naming the file, the place and what would be right. `sections` are the top-level keys that
-  /// belong to the program. Relative paths start at the file's folder, or for a text at the working directory.
+  /// belong to the program, which may include `admin` and `limits`. Relative paths start at the file's folder, or for
+  /// a text at the working directory.
   [[nodiscard]] static Manifest from_file(const std::filesystem::path& file,
                                           const std::vector<std::string>& sections = {});
   [[nodiscard]] static Manifest from_json(std::string_view text, const std::vector<std::string>& sections = {});
@@ -78,6 +96,8 @@ struct Manifest {
   std::vector<GroupEntry> groups{};
   std::vector<ServerEntry> servers{};
   std::map<std::string, std::string> sections{};  ///< Each as JSON text.
+  std::optional<AdminEntry> admin{};
+  LimitsEntry limits{};
 };
 
 }  // namespace loopyard

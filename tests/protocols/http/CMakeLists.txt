@@ -12,14 +12,7 @@ endif()
 target_sources(http-tests PRIVATE websocket_test.cpp)
 target_link_libraries(http-tests PRIVATE loopyard::websocket)
 
-# The system's own Python comes first, since that is the one that has its packages.
-find_program(LOOPYARD_SYSTEM_PYTHON python3 HINTS /usr/bin)
-if(LOOPYARD_SYSTEM_PYTHON)
-  foreach(transport epoll io_uring)
-    add_test(NAME HttpService.ServesRealClients/${transport}
-             COMMAND ${LOOPYARD_SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/clients_test.py $<TARGET_FILE:loopyard-cli>
-                     ${transport})
-    set_tests_properties(HttpService.ServesRealClients/${transport} PROPERTIES
-                         TIMEOUT 120 LABELS http SKIP_RETURN_CODE 77)
-  endforeach()
-endif()
+foreach(transport epoll io_uring)
+  loopyard_add_python_test(HttpService.ServesRealClients/${transport} http clients_test.py
+                           $<TARGET_FILE:loopyard-cli> ${transport})
+endforeach()
