@@ -20,7 +20,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} extract.
 execute_process(COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/extract.py ${extracted} ${pages}
                 COMMAND_ERROR_IS_FATAL ANY)
 
-set(libraries loopyard::framing loopyard::tls loopyard::websocket)
+set(libraries loopyard::admin loopyard::framing loopyard::tls loopyard::websocket)
 loopyard_add_tests(docs SOURCES manifests_test.cpp LIBRARIES docs-fragments ${libraries} loopyard::testing)
 target_compile_definitions(docs-tests PRIVATE LOOPYARD_EXTRACTED="${extracted}")
 
