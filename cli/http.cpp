@@ -43,15 +43,15 @@ http::Response route(const http::Request& request, std::size_t max_bytes) {
   return plain_text(request, 404, "Try GET /plaintext, POST /echo or the WebSocket at /ws\n");
 }
 
-std::string curl(const Address& address) {
-  if (!address.is_ip()) {
-    return fmt::format("curl --unix-socket '{}' localhost/plaintext", address.to_string().substr(sizeof "unix:" - 1));
-  }
-  if (!address.is_wildcard()) return fmt::format("curl http://{}/plaintext", address.to_string());
-  return fmt::format("curl http://localhost:{}/plaintext", address.port);
-}
-
 }  // namespace
+
+std::string curl(const Address& address, std::string_view path) {
+  if (!address.is_ip()) {
+    return fmt::format("curl --unix-socket '{}' localhost{}", address.to_string().substr(sizeof "unix:" - 1), path);
+  }
+  if (!address.is_wildcard()) return fmt::format("curl http://{}{}", address.to_string(), path);
+  return fmt::format("curl http://localhost:{}{}", address.port, path);
+}
 
 Service http_service(std::string_view options) {
   const PluginOptions given(options, {"max_body_bytes", "max_head_bytes", "head_timeout_ms", "idle_timeout_ms"});
@@ -65,7 +65,7 @@ Service http_service(std::string_view options) {
   limits.head_timeout = timeout("head_timeout_ms", limits.head_timeout);
   limits.idle_timeout = timeout("idle_timeout_ms", limits.idle_timeout);
   const auto answer = [most = limits.max_body_bytes](const http::Request& request) { return route(request, most); };
-  return {http::serve(answer, limits), curl};
+  return {http::serve(answer, limits), [](const Address& address) { return curl(address, "/plaintext"); }};
 }
 
 }  // namespace loopyard::cli

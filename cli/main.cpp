@@ -42,7 +42,9 @@ int run(int argc, char** argv) {
   serve->add_option("--drain-timeout", drain_timeout, "Seconds that connections get to finish")
       ->check(up_to_a_day)
       ->capture_default_str();
-  serve->footer("SIGHUP applies the edited manifest. SIGTERM and SIGINT drain and exit; a second one exits at once.");
+  serve->footer(
+      "SIGHUP applies the edited manifest. SIGTERM and SIGINT drain and exit. With an admin server, SIGTERM first\n"
+      "fails /readyz for admin.lame_duck_ms. Each further signal cuts a stage short.");
 
   auto* check = app.add_subcommand("check", "Validate a manifest, and print what it would load");
   check->add_option("MANIFEST", file, "A JSON file")->required();

@@ -15,6 +15,7 @@
 #include <loopyard/idle.hpp>
 #include <loopyard/plugin_options.hpp>
 
+#include "idle_timeout.hpp"
 #include "output.hpp"
 
 namespace loopyard::cli {
@@ -30,7 +31,7 @@ struct ProxyPlan {
   explicit ProxyPlan(const PluginOptions& options)
       : connect_timeout(milliseconds(options, "connect_timeout_ms", 3000)),
         retry_after(milliseconds(options, "retry_after_ms", 5000)),
-        idle_timeout(milliseconds(options, "idle_timeout_ms", 0)) {
+        idle_timeout(read_idle_timeout(options)) {
     const nlohmann::json list = options.json().value("upstreams", nlohmann::json());
     if (!list.is_array() || list.empty() || !std::all_of(list.begin(), list.end(), is_text)) {
       throw std::invalid_argument(R"(its option "upstreams" must be a list of addresses, like ["127.0.0.1:8000"])");

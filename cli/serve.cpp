@@ -1,47 +1,25 @@
-#include <pthread.h>
-
-#include <algorithm>
-#include <csignal>
 #include <exception>
+#include <map>
+#include <optional>
+#include <thread>
 
+#include <loopyard/admin.hpp>
 #include <loopyard/engine.hpp>
 #include <loopyard/manifest.hpp>
 
+#include "clashes.hpp"
 #include "commands.hpp"
 #include "entrance.hpp"
+#include "http.hpp"
 #include "output.hpp"
 #include "services.hpp"
+#include "signals.hpp"
 
 namespace loopyard::cli {
 namespace {
 
-/// Takes the signals that steer the command, on the thread that asks. Threads that start later inherit the block.
-class Signals {
- public:
-  Signals() {
-    sigemptyset(&wanted_);
-    for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&wanted_, number);
-    pthread_sigmask(SIG_BLOCK, &wanted_, nullptr);
-    // A shell starts background jobs with SIGINT ignored, and on BSD an ignored signal cannot be waited for.
-    for (const int number : {SIGHUP, SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
-    std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the output may leave first.
-  }
-
-  [[nodiscard]] int wait() const {
-    int number = 0;
-    sigwait(&wanted_, &number);
-    return number;
-  }
-
-  [[nodiscard]] static bool is_stop_pending() {
-    sigset_t pending;
-    sigpending(&pending);
-    return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
-  }
-
- private:
-  sigset_t wanted_{};
-};
+/// How often a process that is stopping looks for another signal.
+constexpr std::chrono::milliseconds signal_interval(50);
 
 void print_log(LogLevel level, std::string_view line) {
   if (level <= LogLevel::info) return say("{}", line);
@@ -56,6 +34,7 @@ std::vector<Entrance> open_entrances(const Manifest& manifest) {
 struct Deployment {
   explicit Deployment(const std::filesystem::path& file) : manifest(Manifest::from_file(file)) {
     for (const ServerEntry& server : manifest.servers) services.push_back(make_service(server));
+    refuse_clashes(manifest);
     entrances = open_entrances(manifest);
     engine.apply(manifest);
     for (const ServerEntry& server : manifest.servers) {
@@ -80,13 +59,35 @@ struct Deployment {
   Engine engine{EngineOptions{.log_sink = print_log, .log_level = LogLevel::info}};
 };
 
-Address listen_on(const Engine& engine, const ServerEntry& server, const PipelineInitializer& pipeline) {
+Server listen_on(const Engine& engine, const ServerEntry& server, const PipelineInitializer& pipeline) {
   const Future<Server> bound = server.bootstrap(engine).child_pipeline(pipeline).bind(server.listen);
   try {
-    return bound.get().local_address();
+    return bound.get();
   } catch (const std::exception& error) {
     throw Error(fmt::format("{}: {}", server.place, error.what()));
   }
+}
+
+std::optional<AdminServer> start_admin(const Deployment& deployment) {
+  const std::optional<AdminEntry>& entry = deployment.manifest.admin;
+  if (!entry) return std::nullopt;
+  try {
+    return AdminServer(deployment.engine, {.listen = entry->listen, .phase = Phase::starting});
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", entry->place, error.what()));
+  }
+}
+
+/// Each is named for its service, and later ones of the same service are numbered: `echo`, `echo-2`.
+NamedServers name_servers(const std::vector<ServerEntry>& entries, const std::vector<Server>& servers) {
+  NamedServers named;
+  std::map<std::string, int> counts;
+  for (std::size_t i = 0; i < servers.size(); ++i) {
+    const std::string& service = entries[i].service;
+    const int number = ++counts[service];
+    named[number == 1 ? service : fmt::format("{}-{}", service, number)] = servers[i];
+  }
+  return named;
 }
 
 void reload(Deployment& deployment, const std::filesystem::path& file) {
@@ -101,6 +102,12 @@ void reload(Deployment& deployment, const std::filesystem::path& file) {
         changes.push_back(fmt::format("servers[{}]: reloaded {}", i, tls->certificate.string()));
       }
     }
+    if (manifest.admin && manifest.admin->lame_duck != deployment.manifest.admin->lame_duck) {
+      constexpr std::chrono::milliseconds unit(1);
+      changes.push_back(fmt::format("admin: lame_duck_ms {} -> {}", deployment.manifest.admin->lame_duck / unit,
+                                    manifest.admin->lame_duck / unit));
+    }
+    deployment.manifest.admin = manifest.admin;
     for (const std::string& change : changes) say("{}", change);
     say("applied {}{}", file.string(), changes.empty() ? ": nothing to change" : "");
   } catch (const std::exception& error) {
@@ -108,11 +115,19 @@ void reload(Deployment& deployment, const std::filesystem::path& file) {
   }
 }
 
-void drain(Engine& engine, std::chrono::seconds timeout) {
+/// Serves on while `/readyz` fails, until the time is up or another signal comes.
+void stay_as_lame_duck(const Signals& signals, Duration period) {
+  if (period == Duration::zero()) return;
+  say("no longer ready; serving for {} ms more", period / std::chrono::milliseconds(1));
+  const TimePoint end = std::chrono::steady_clock::now() + period;
+  while (std::chrono::steady_clock::now() < end && !signals.take_stop()) std::this_thread::sleep_for(signal_interval);
+}
+
+void drain(const Signals& signals, Engine& engine, std::chrono::seconds timeout) {
   say("draining");
   const Future<void> drained = engine.shutdown_gracefully(Duration::zero(), timeout);
-  while (!drained.wait_for(std::chrono::milliseconds(50))) {
-    if (Signals::is_stop_pending()) engine.shutdown_gracefully(Duration::zero(), Duration::zero());
+  while (!drained.wait_for(signal_interval)) {
+    if (signals.take_stop()) engine.shutdown_gracefully(Duration::zero(), Duration::zero());
   }
   say("stopped");
 }
@@ -122,26 +137,40 @@ void drain(Engine& engine, std::chrono::seconds timeout) {
 int serve(const std::filesystem::path& manifest_file, std::chrono::seconds drain_timeout) {
   const Signals signals;
   Deployment deployment(manifest_file);
-  const std::vector<ServerEntry>& servers = deployment.manifest.servers;
-  if (servers.empty()) {
+  const std::vector<ServerEntry>& entries = deployment.manifest.servers;
+  if (entries.empty()) {
     throw Error(fmt::format(R"({} has nothing to serve; add "servers": [{{"listen": "127.0.0.1:7000"}}])",
                             manifest_file.string()));
   }
 
   // No server is announced until all are bound.
-  std::vector<Address> addresses(servers.size());
-  for (std::size_t i = 0; i < servers.size(); ++i) {
-    addresses[i] =
-        listen_on(deployment.engine, servers[i], deployment.entrances[i].before(deployment.services[i].pipeline));
+  std::optional<AdminServer> admin = start_admin(deployment);
+  std::vector<Server> servers(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    servers[i] =
+        listen_on(deployment.engine, entries[i], deployment.entrances[i].before(deployment.services[i].pipeline));
   }
-  for (std::size_t i = 0; i < servers.size(); ++i) {
+  if (admin) {
+    admin->set_servers(name_servers(entries, servers));
+    admin->set_phase(Phase::ready);
+  }
+  for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entrance& entrance = deployment.entrances[i];
-    say("{}{} listening on {}", servers[i].service, entrance.description(), addresses[i].to_string());
-    say("  try: {}", entrance.example(addresses[i], deployment.services[i].example(addresses[i])));
+    const Address address = servers[i].local_address();
+    say("{}{} listening on {}", entries[i].service, entrance.description(), address.to_string());
+    say("  try: {}", entrance.example(address, deployment.services[i].example(address)));
+  }
+  if (admin) {
+    say("admin listening on {}", admin->local_address().to_string());
+    say("  try: {}", curl(admin->local_address(), "/metrics"));
   }
 
-  while (signals.wait() == SIGHUP) reload(deployment, manifest_file);
-  drain(deployment.engine, drain_timeout);
+  int signal = 0;
+  while ((signal = signals.wait()) == SIGHUP) reload(deployment, manifest_file);
+  if (admin) admin->set_phase(Phase::draining);
+  // SIGINT comes from a person at a terminal, who is not to be kept waiting.
+  if (admin && signal == SIGTERM) stay_as_lame_duck(signals, deployment.manifest.admin->lame_duck);
+  drain(signals, deployment.engine, drain_timeout);
   return 0;
 }
 
@@ -149,9 +178,16 @@ int check_manifest(const std::filesystem::path& manifest_file) {
   const Deployment deployment(manifest_file);
   for (std::size_t i = 0; i < deployment.entrances.size(); ++i) {
     const ServerEntry& server = deployment.manifest.servers[i];
-    say("{}{} would listen on {} (boss: {}, workers: {})", server.service, deployment.entrances[i].description(),
-        server.listen, server.boss, server.workers);
+    say("{}{} would listen on {} (boss: {}, workers: {}{})", server.service, deployment.entrances[i].description(),
+        server.listen, server.boss, server.workers,
+        server.max_connections ? fmt::format(", max_connections: {}", *server.max_connections) : "");
   }
+  if (const std::optional<AdminEntry>& admin = deployment.manifest.admin) {
+    say("admin would listen on {} (lame_duck_ms: {})", admin->listen, admin->lame_duck / std::chrono::milliseconds(1));
+  }
+  const EngineLimits limits = deployment.engine.limits();
+  say("limits: max_queued_bytes {}, max_blocked_time_ms {}", limits.max_queued_bytes,
+      limits.max_blocked_time / std::chrono::milliseconds(1));
   say("{} is valid", manifest_file.string());
   return 0;
 }

@@ -6,10 +6,12 @@
 #include <fmt/format.h>
 
 #include <loopyard/handler.hpp>
+#include <loopyard/idle.hpp>
 #include <loopyard/length_field.hpp>
 #include <loopyard/plugin_options.hpp>
 
 #include "http.hpp"
+#include "idle_timeout.hpp"
 #include "proxy.hpp"
 
 namespace loopyard::cli {
@@ -17,6 +19,11 @@ namespace {
 
 struct Echo final : Handler<ByteView> {
   void on_read(Context& context, ByteView data) override { context.write(data); }
+
+  /// A peer that is still being answered is not idle, and the stall timeout watches over it.
+  void on_user_event(Context& context, const std::any& event) override {
+    if (event.type() == typeid(Idle) && context.is_reading() && context.undelivered_bytes() == 0) context.close();
+  }
 
   /// What goes wrong here is the peer's doing, and no peer should be able to fill the log.
   void on_error(Context& context, const Failure& /*failure*/) override { context.close(); }
@@ -28,17 +35,25 @@ std::string netcat(const Address& address) {
   return fmt::format("nc -w1 {} {}", address.is_wildcard() ? loopback : address.host(), address.port);
 }
 
+/// An echo writes only what it has read, so watching the reads is enough, and cheaper.
+void watch_reads(Pipeline& pipeline, Duration timeout) {
+  if (timeout != Duration::zero()) pipeline.emplace_back<IdleDetector>(IdleTimes{.reader = timeout});
+}
+
 Service echo(std::string_view json) {
-  const PluginOptions takes_none(json, {});
-  return {[](Pipeline& pipeline) { pipeline.emplace_back<Echo>(); },
+  return {[timeout = read_idle_timeout(PluginOptions(json, {"idle_timeout_ms"}))](Pipeline& pipeline) {
+            watch_reads(pipeline, timeout);
+            pipeline.emplace_back<Echo>();
+          },
           [](const Address& address) { return "echo hello | " + netcat(address); }};
 }
 
 Service framed_echo(std::string_view json) {
-  const PluginOptions options(json, {"max_body_bytes"});
+  const PluginOptions options(json, {"max_body_bytes", "idle_timeout_ms"});
   LengthField field;
   field.max_frame_bytes = field.size + options.integer<std::size_t>("max_body_bytes", 16 << 20, 0, 1 << 30);
-  return {[field](Pipeline& pipeline) {
+  return {[field, timeout = read_idle_timeout(options)](Pipeline& pipeline) {
+            watch_reads(pipeline, timeout);
             pipeline.emplace_back<LengthFieldDecoder>(field);
             pipeline.emplace_back<LengthFieldPrepender>();
             pipeline.emplace_back<Echo>();

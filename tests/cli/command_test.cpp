@@ -1,5 +1,3 @@
-#include "command.hpp"
-
 #include <algorithm>
 #include <deque>
 
@@ -9,7 +7,7 @@
 #include <loopyard/version.hpp>
 
 #include "client.hpp"
-#include "sandbox.hpp"
+#include "serve.hpp"
 
 namespace command_test {
 
@@ -17,32 +15,6 @@ using namespace sandbox;
 using namespace std::string_literals;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-
-/// Runs the command to its end, which must be with `status`.
-std::string output_of(std::vector<std::string> arguments, int status = 0) {
-  Command command(std::move(arguments));
-  EXPECT_EQ(command.status(), status) << command.output();
-  return command.output();
-}
-
-class Serve : public ::testing::Test {
- protected:
-  /// Each argument adds keys, and starts with a comma.
-  fs::path write(const std::string& group, const std::string& server = "") {
-    return folder.write("engine.json", R"({"groups": {"workers": {"threads": 2)" + group +
-                                           R"(}}, "servers": [{"listen": "127.0.0.1:0")" + server + "}]}");
-  }
-
-  Command& start(const std::string& group = "", const std::string& server = "") {
-    command.emplace(std::vector<std::string>{"serve", write(group, server), "--drain-timeout", "100"});
-    port = static_cast<std::uint16_t>(std::stoi(command->await("listening on 127.0.0.1:")));
-    return *command;
-  }
-
-  Folder folder;
-  std::optional<Command> command;
-  std::uint16_t port = 0;
-};
 
 TEST_F(Serve, SaysWhatItChoseAndHowToTryItAndMapsNothingElse) {
   Command& server = start(R"(, "transport": ["warp", "poll"])");

@@ -178,6 +178,17 @@ TEST_F(SimulatedProxy, RelaysWhatCameWithAProxyHeaderAndClosesWhenIdle) {
   EXPECT_TRUE(client.saw_fin && upstream.saw_fin);
 }
 
+TEST_F(SimulatedProxy, ClosesASilentConnectionAfterTenMinutesUnlessToldNotTo) {
+  Peer patient_upstream;
+  Peer& patient = connect(listen(proxy_to({listen(patient_upstream)}, R"(, "idle_timeout_ms": 0)")));
+  Peer& client = connect(listen(proxy_to({listen(upstream)})));
+  run_for(9min);
+  EXPECT_FALSE(client.saw_fin);
+  run_for(2min);
+  EXPECT_TRUE(client.saw_fin && upstream.saw_fin);
+  EXPECT_FALSE(patient.saw_fin);
+}
+
 TEST(ProxyOptions, NeedAListOfAddresses) {
   for (const char* options : {"{}", R"({"upstreams": []})", R"({"upstreams": "a:1"})", R"({"upstreams": [1]})",
                               R"({"upstreams": ["no port"]})", R"({"upstreams": ["a:1"], "retry_after_ms": -1})"}) {
