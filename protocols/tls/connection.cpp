@@ -88,6 +88,7 @@ Connection::Step Connection::run(ByteView& input, Call call) noexcept {
   if (ERR_peek_error() != 0) ERR_clear_error();
   input_ = input;
   const int result = call();
+  gathered_bytes_ = result == 1 ? 0 : gathered_bytes_ + input.size() - input_.size();
   input = std::exchange(input_, {});
   if (result == 1) return Step::done;
   const int error = SSL_get_error(ssl_.get(), result);
@@ -113,7 +114,9 @@ void Connection::release_buffers() noexcept {
   // Before 3.0.14 it would not notice a record of which it has only the header.
   const bool is_between_records =
       std::strcmp(SSL_rstate_string(ssl_.get()), "RH") == 0 && SSL_has_pending(ssl_.get()) == 0;
-  if (is_between_records) SSL_free_buffers(ssl_.get());
+  if (!is_between_records) return;
+  SSL_free_buffers(ssl_.get());
+  gathered_bytes_ = 0;
 }
 
 bool Connection::encrypt(ByteView data) noexcept {

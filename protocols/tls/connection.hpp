@@ -41,6 +41,9 @@ class Connection {
   [[nodiscard]] bool notify_close() noexcept;
   [[nodiscard]] Buffer& output() noexcept { return output_; }
 
+  /// The input that OpenSSL keeps until a record, or the handshake, is whole.
+  [[nodiscard]] std::size_t gathered_bytes() const noexcept { return gathered_bytes_; }
+
   /// Straight after a step that failed.
   [[nodiscard]] Error failure() const { return explain_failure(*ssl_, server_name_); }
   [[nodiscard]] TlsSession session() const;
@@ -55,6 +58,7 @@ class Connection {
   std::shared_ptr<const Credentials> credentials_;
   std::string server_name_;
   ByteView input_;
+  std::size_t gathered_bytes_ = 0;
   Buffer output_;
   Owned<SSL> ssl_;
 };

@@ -19,6 +19,7 @@ void TlsHandler::on_read(Context& context, ByteView records) {
 }
 
 void TlsHandler::on_read_complete(Context& context) {
+  count_input(context);
   const Burst burst = std::exchange(burst_, Burst::none);
   // Whoever asked for one read wanted plaintext, and has not had any yet.
   if (burst == Burst::starved) context.read();
@@ -30,9 +31,14 @@ void TlsHandler::on_read_resumed(Context& context) {
   context.fire_read_resumed();  // those that follow hold older input
   if (!held_input_.empty()) {
     decrypt_held(context);
+    count_input(context);
     if (std::exchange(burst_, Burst::none) == Burst::fed) context.fire_read_complete();
   }
   deliver_input_end(context);
+}
+
+void TlsHandler::count_input(Context& context) const {
+  context.hold_input(held_input_.capacity() + (connection_ ? connection_->gathered_bytes() : 0));
 }
 
 /// Gives a record at a time while the channel reads, and returns those that a pause has left.

@@ -80,6 +80,7 @@ class TlsHandler final : public Codec<ByteView, ByteView> {
   // handler_input.cpp
   [[nodiscard]] ByteView decrypt(Context& context, ByteView records);
   void decrypt_held(Context& context);
+  void count_input(Context& context) const;
   void deliver_input_end(Context& context);
 
   // handler_output.cpp

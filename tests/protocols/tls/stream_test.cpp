@@ -305,4 +305,31 @@ TEST_P(TlsPolicy, AnIdleConnectionKeepsNoRecordBuffers) {
   EXPECT_GT(RecordBuffers::made, 10);
 }
 
+TEST_P(TlsPolicy, InputThatOpenSslKeepsCountsAgainstTheEnginesLimit) {
+  const auto held = [&] { return group()[0].stats().queued_bytes + group()[1].stats().queued_bytes; };
+  const auto record = [](const char* type, const std::string& start, std::size_t bytes) {
+    return type + std::string("\3\3\x40\0", 4) + start + std::string(bytes - start.size(), 'x');  // of 16 KiB
+  };
+
+  const Channel greeter = connect({.is_plain = true}).client->channel();
+  greeter.write(record("\x16", "\1\1\xff\xff", 16'384));  // the start of a hello of 128 KiB
+  for (int more = 0; more < 5; ++more) greeter.write(record("\x16", "", 16'384));
+  EXPECT_TRUE(run_until([&] { return held() > 6 * 16'384; }));
+  greeter.abort();
+  EXPECT_TRUE(run_until([&] { return held() == 0; }));
+
+  struct Forger final : Handler<ByteView> {
+    void on_added(Context& context) override { context.channel().set_attribute("below", &context); }
+  };
+  const Pair pair = connect({.below = [](Pipeline& pipeline) { pipeline.emplace_back<Forger>(); }});
+  const Channel client = pair.client->channel();
+  client.write(numbered_bytes(100'000));
+  ASSERT_TRUE(receives(pair.client, numbered_bytes(100'000)));
+  EXPECT_TRUE(run_until([&] { return held() == 0; })) << "between records";
+  client.executor().execute([client, part = record("\x17", "", 15'000)] {
+    client.attribute<Forger::Context*>("below").value()->write(ByteView(part));
+  });
+  EXPECT_TRUE(run_until([&] { return held() == 15'005; }));
+}
+
 }  // namespace tls_test
