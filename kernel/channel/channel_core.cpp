@@ -181,7 +181,7 @@ bool ChannelCore::breaks_cap(std::size_t queued, std::size_t more) noexcept {
     return true;
   }
   // Room is made between tasks, and one task that writes to many slow peers can get this far before then.
-  if (queued + more <= options().high_water_mark || !is_live() || !loop().backlog().is_past_ceiling()) return false;
+  if (queued + more <= options().high_water_mark || !is_live() || !loop().backlog().is_overgrown()) return false;
   evict();
   return true;
 }

@@ -38,14 +38,16 @@ class DelayProbe {
     next_.store(position_ + stride_, std::memory_order_release);
   }
 
-  /// The loop calls this as it starts to work, in case tasks now come more slowly than the stride expects.
-  void catch_up(TimePoint now) noexcept {
+  /// In case tasks now come more slowly than the stride expects. The loop calls this as it starts to work, and readers
+  /// do for a loop that is stuck. [any thread]
+  void catch_up(TimePoint now) const noexcept {
     std::uint64_t next = next_.load(std::memory_order_relaxed);
     if (next != 0 && next != taken && now - ended_.get() >= lull) next_.compare_exchange_strong(next, 0);
   }
 
   /// [any thread]
   [[nodiscard]] Duration delay(TimePoint now) const noexcept {
+    catch_up(now);
     const Duration so_far = now - std::min(posted_.get(), now);
     return std::max(so_far, now - ended_.get() < memory ? delay_.get() : Duration::zero());
   }
@@ -57,7 +59,7 @@ class DelayProbe {
   static constexpr Duration memory = std::chrono::seconds(1);
 
   const Clock* const clock_;
-  std::atomic<std::uint64_t> next_{0};
+  mutable std::atomic<std::uint64_t> next_{0};
 
   // Written by whoever has taken `next_`.
   std::uint64_t position_ = 0;

@@ -18,6 +18,7 @@ void Loop::begin() noexcept {
 void Loop::run_on_this_thread() noexcept {
   begin();
   const Entry entry(*this);
+  const Running engine_code(Site(0));  // and not the task that is this thread's body
   pulse_.enter();
   try {
     if (cpu_) pin_this_thread(*cpu_);

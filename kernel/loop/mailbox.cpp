@@ -45,7 +45,7 @@ bool Mailbox::push_custom(Task& task, bool wakes) noexcept {
   } while (!custom_size_.compare_exchange_weak(size, size + 1));
   const Ref<Waker> sleeper = wakes ? waker_.claim() : Ref<Waker>();
   ++custom_pushers_;
-  begin_timing(task, custom_pushes_++);
+  if (wakes) begin_timing(task, custom_pushes_++);
   custom_->push(std::move(task));
   --custom_pushers_;
   if (sleeper) sleeper->signal();

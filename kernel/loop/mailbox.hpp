@@ -107,7 +107,7 @@ class Mailbox {
     if (claim.slot == nullptr) return false;
     // The loop cannot end while a claim is open, but may as soon as it is published.
     const Ref<Waker> sleeper = wakes ? waker_.claim() : Ref<Waker>();
-    begin_timing(task, claim.position);
+    if (wakes) begin_timing(task, claim.position);  // a lazy task is meant to wait
     claim.publish(task);
     if (sleeper) sleeper->signal();
     return true;

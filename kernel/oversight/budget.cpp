@@ -50,13 +50,15 @@ void Backlog::leave() noexcept {
   std::erase(budget_->backlogs_, this);
 }
 
-void Backlog::update_total() noexcept {
-  budget_->total_.fetch_add(bytes() - std::exchange(told_, bytes()), std::memory_order_relaxed);
+void Backlog::update_total(std::size_t untold) noexcept {
+  const std::size_t told = bytes() - std::min(bytes(), untold);
+  budget_->total_.fetch_add(told - std::exchange(told_, told), std::memory_order_relaxed);
+  if (!budget_->exceeds(10)) under_ceiling_ = bytes();
 }
 
 void Backlog::tell_budget() noexcept {
   const bool has_grown = bytes() > told_;
-  update_total();
+  update_total(slack / 2);  // leaves room to move either way
   if (has_grown && budget_->exceeds(8)) budget_->ask_for_room();
 }
 
@@ -72,7 +74,7 @@ void Backlog::make_room() {
 
   const std::size_t spared = budget_->largest_holder(*this) / 2;
   auto next = holders.begin();
-  for (; next != holders.end() && budget_->exceeds(7) && (next->first >= spared || is_past_ceiling()); ++next) {
+  for (; next != holders.end() && budget_->exceeds(7) && (next->first >= spared || is_overgrown()); ++next) {
     next->second->evict();
     update_total();
   }

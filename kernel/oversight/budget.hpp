@@ -15,8 +15,9 @@ class Backlog;
 class Loop;
 
 /// An engine's limit on the bytes that all its channels hold. Past it, each loop is asked to evict its own largest
-/// holders, sparing any with less than half of the largest anywhere. A quarter further is the ceiling, where nothing is
-/// spared, so that the limit holds even if the largest holder's loop is blocked. [any thread]
+/// holders, sparing any with less than half of the largest anywhere. A quarter further is the ceiling. Past that no
+/// loop may grow, whatever it must evict, so that the limit holds even if the largest holder's loop is blocked. [any
+/// thread]
 class Budget {
  public:
   /// Zero is none.
@@ -53,12 +54,13 @@ class Backlog {
     const std::size_t bytes = bytes_.get() + now - before;
     bytes_.set(bytes);
     if (now > largest_.get()) largest_.set(now);
-    if (bytes > told_ + slack || bytes + slack < told_) [[unlikely]] {
+    if (bytes - told_ > slack) [[unlikely]] {  // which wraps if there are fewer
       tell_budget();
     }
   }
 
-  [[nodiscard]] bool is_past_ceiling() const noexcept { return budget_->exceeds(10); }
+  /// The engine is past its ceiling, and this loop has added to that.
+  [[nodiscard]] bool is_overgrown() const noexcept { return bytes() > under_ceiling_ + slack && budget_->exceeds(10); }
   void count_eviction() noexcept { evictions_.add(1); }
 
   // [any thread]
@@ -68,16 +70,18 @@ class Backlog {
  private:
   friend class Budget;
 
-  /// How far the engine's total may be out for each loop, so that ordinary traffic writes nothing that loops share.
+  /// How far the engine's total may be short for each loop, so that ordinary traffic writes nothing that loops share.
+  /// It is never over, or a channel could be evicted for bytes that have gone.
   static constexpr std::size_t slack = 128 << 10;
 
   void tell_budget() noexcept;
-  void update_total() noexcept;
+  void update_total(std::size_t untold = 0) noexcept;
   void make_room();
 
   Loop& loop_;
   const std::shared_ptr<Budget> budget_;
   std::size_t told_ = 0;
+  std::size_t under_ceiling_ = 0;  // what it held when it last found the engine there
   Counter<std::size_t> bytes_;
   Counter<std::size_t> largest_;  // no channel holds more, and `make_room` makes it exact
   Counter<std::uint64_t> evictions_;

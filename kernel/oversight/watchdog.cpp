@@ -35,7 +35,7 @@ void Watchdog::set_limit(Duration limit) noexcept {
 
 void Watchdog::enlist() {
   const std::lock_guard lock(mutex_);
-  if (groups_ == 0) thread_ = std::thread([this] { run(); });
+  if (groups_ == 0) thread_ = std::thread([self = shared_from_this()] { self->run(); });
   ++groups_;
 }
 
@@ -43,9 +43,10 @@ void Watchdog::dismiss() noexcept {
   std::unique_lock lock(mutex_);
   if (--groups_ != 0) return;
   std::thread ending = std::move(thread_);
+  const bool can_wait = reports_under_way_ == 0;
   lock.unlock();
   changed_.notify_all();
-  ending.join();
+  can_wait ? ending.join() : ending.detach();
 }
 
 void Watchdog::rouse() noexcept {
@@ -108,10 +109,13 @@ void Watchdog::inspect(std::unique_lock<std::mutex>& lock) {
     pulse->reported_length_ = now - start;
     if (!is_known) pulse->stalls_.add(1);
     const std::string name = pulse->name_;
+    ++reports_under_way_;
     lock.unlock();  // a sink may take its time, or call the engine
     report(*log_, LogLevel::warning, "{} has been blocked for {} ms {}", name,
            std::chrono::duration_cast<std::chrono::milliseconds>(now - start).count(), culprit);
-    return lock.lock();
+    lock.lock();
+    --reports_under_way_;
+    return;
   }
   changed_.wait_until(lock, next);
 }

@@ -22,14 +22,15 @@ class Pulse;
 
 /// One thread for an engine, which reports loops that are blocked. It looks when a turn would reach the limit, and
 /// once every loop has rested for that long it sleeps until one works again. [any thread]
-class Watchdog {
+class Watchdog : public std::enable_shared_from_this<Watchdog> {
  public:
   explicit Watchdog(std::shared_ptr<Log> log) noexcept : log_(std::move(log)) {}
 
   [[nodiscard]] Duration limit() const noexcept { return limit_.load(std::memory_order_relaxed); }
   void set_limit(Duration limit) noexcept;
 
-  /// The thread runs from a group's `enlist` until the last group's `dismiss`, which joins it.
+  /// The thread runs from a group's `enlist` until the last group's `dismiss`, which joins it. One that is writing to
+  /// the log ends by itself instead, since the caller may be inside the log's sink, on that very thread or in its way.
   void enlist();
   void dismiss() noexcept;
 
@@ -51,6 +52,7 @@ class Watchdog {
   std::condition_variable changed_;
   std::vector<Pulse*> pulses_;
   std::size_t groups_ = 0;
+  std::size_t reports_under_way_ = 0;
   std::thread thread_;  // one that finds another here, or none, ends
 };
 

@@ -22,7 +22,7 @@ struct LoopStats {
   double busy_ratio = 0;
 
   /// How long a task from another thread waits for its turn. About one a millisecond is timed: this is its wait,
-  /// so far if it is still waiting, and zero if none was timed in the last second.
+  /// so far if it is still waiting, and zero if none was timed in the last second. Lazy tasks are never timed.
   Duration queue_delay{};
 
   /// The length of the present turn, once that is past `EngineLimits::max_blocked_time`. Otherwise zero.

@@ -11,7 +11,7 @@ class Site {
  public:
   /// As a default argument, this is the place of the call.
   [[nodiscard]] static Site here(const char* file = __builtin_FILE(), std::uint64_t line = __builtin_LINE()) noexcept {
-    return Site(reinterpret_cast<std::uintptr_t>(file) | std::min(line, last_line) << address_bits);
+    return Site(reinterpret_cast<std::uintptr_t>(file) | std::clamp(line, first_line, last_line) << address_bits);
   }
 
   explicit Site(std::uint64_t word) noexcept : word_(word) {}
@@ -24,6 +24,7 @@ class Site {
 
  private:
   static constexpr int address_bits = 48;
+  static constexpr std::uint64_t first_line = 1;  // a word with no line names a handler
   static constexpr std::uint64_t last_line = 0xffff;
 
   std::uint64_t word_;

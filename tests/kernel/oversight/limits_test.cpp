@@ -1,8 +1,7 @@
-#include <latch>
-
 #include <loopyard/length_field.hpp>
 
 #include "../channel/channel_test.hpp"
+#include "blockage.hpp"
 
 namespace limits_tests {
 
@@ -148,6 +147,47 @@ TEST_P(ByteLimit, ALowerOneHoldsForWhatIsQueuedAlready) {
   EXPECT_EQ(pair.server.close_reason(), Errc::evicted);
 }
 
+TEST_P(ByteLimit, BytesAndSeatsAllComeBackWhateverBecomesOfTheChannels) {
+  EventLoop& ending = add_group("ending")[0];
+  const auto hold = [](OnRead::Context& context, ByteView data) {
+    context.hold_input(10'000);
+    context.hold_output(20'000);
+    context.hold_replies(30'000);
+    context.write(data);
+  };
+  std::vector<Pair> pairs;
+  while (pairs.size() < 8) {
+    const Pair& pair =
+        pairs.emplace_back(connected_pair({.server = {.pipeline = with<OnRead>(hold), .loops = &group()[0]},
+                                           .client = not_reading,
+                                           .socket_buffer_bytes = small_buffers}));
+    pair.client.write("x");
+    ASSERT_TRUE(sees(pair.server, "read_complete"));
+    queue(pair, megabyte / 2);
+  }
+  ASSERT_GT(total(&LoopStats::queued_bytes), 2 * megabyte);
+
+  await(pairs[0].server.couple(pairs[1].server));
+  await(pairs[0].server.move_to(group()[1]));
+  await(pairs[2].server.deregister());
+  await(group()[1].register_channel(pairs[2].server));
+  await(pairs[3].server.deregister());
+  await(pairs[4].server.edit_pipeline([](Pipeline& pipeline) { pipeline.remove(*pipeline.find<OnRead>()); }));
+  pairs[5].server.move_to(group()[1]);
+  pairs[5].server.abort();
+  await(pairs[6].server.move_to(ending));
+  pairs[7].server.move_to(ending);  // which arrives, bounces or is refused
+  await(ending.shutdown_gracefully(0s, 0s));
+  swap_transport();
+  EXPECT_EQ(ending.stats().queued_bytes, 0U);
+
+  for (const Pair& pair : pairs) {
+    await(pair.server.abort());
+    EXPECT_EQ(pair.listener.connections(), 0U);
+  }
+  EXPECT_EQ(total(&LoopStats::queued_bytes), 0U);
+}
+
 struct ByteLimitOnThreads : ByteLimit {};
 LOOPYARD_ON_SYSTEM_TRANSPORTS(ByteLimitOnThreads);
 
@@ -155,19 +195,55 @@ TEST_P(ByteLimitOnThreads, HoldsWhileTheLargestHoldersLoopIsBlocked) {
   EventLoop& stuck = add_group("stuck")[0];
   const Pair hog = slow_pair(stuck);
   queue(hog, 7 * megabyte);
-  std::latch released(1);
-  std::latch entered(1);
-  stuck.execute([&] {
-    entered.count_down();
-    released.wait();
-  });
-  entered.wait();
+  Blockage blockage(stuck);
   for (int peer = 0; peer < 12; ++peer) queue(slow_pair(group()[0]), megabyte);
   EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) < limit + limit / 4 + megabyte / 2; }));
   EXPECT_TRUE(hog.server.is_active());
-  released.count_down();
+  blockage.release();
   await(hog.server.close_future());
-  stop_engine();
+}
+
+TEST_P(ByteLimitOnThreads, SparesTheModestWhileAnotherLoopHasYetToEvictItsHog) {
+  EventLoop& late = add_group("late")[0];
+  const Pair hog = slow_pair(late);
+  const Pair modest = slow_pair(group()[0]);
+  const Pair reader = connected_pair({.server = {.loops = &group()[0]}});
+  queue(hog, 7 * megabyte);
+  queue(modest, megabyte / 2);
+  Blockage blockage(late);
+
+  engine().set_limits({.max_queued_bytes = 2 * megabyte});
+  const std::string reply = numbered_bytes(100'000);
+  queue(reader, reply.size());
+  EXPECT_TRUE(receives(reader.client, reply));
+  blockage.release();
+  await(hog.server.close_future());
+  let_loops_turn();
+  EXPECT_TRUE(modest.server.is_active());
+  EXPECT_EQ(total(&LoopStats::evictions), 1U);
+}
+
+TEST_P(ByteLimitOnThreads, ForgetsWhatALoopNoLongerHolds) {
+  const auto rise_and_fall = [](OnRead::Context& context, ByteView data) {
+    for (const std::size_t kilobytes : {250U, 120U, 0U}) context.hold_input(kilobytes << 10);
+    context.write(data);
+  };
+  EventLoop& earlier = add_group("earlier")[0];
+  const Pair gone = connected_pair({.server = {.pipeline = with<OnRead>(rise_and_fall), .loops = &earlier}});
+  gone.client.write("x");
+  ASSERT_TRUE(receives(gone.client, "x"));
+  const Blockage blockage(earlier);
+
+  engine().set_limits({.max_queued_bytes = megabyte});
+  const auto hold = [](OnRead::Context& context, ByteView data) {
+    context.hold_input(megabyte - (16 << 10));
+    context.write(data);
+  };
+  const Pair within = connected_pair({.server = {.pipeline = with<OnRead>(hold)}});
+  within.client.write("x");
+  ASSERT_TRUE(receives(within.client, "x"));
+  for (EventLoop& loop : group()) await(loop.submit([] {}));
+  EXPECT_EQ(total(&LoopStats::evictions), 0U);
 }
 
 TEST(DefaultByteLimit, IsAPartOfTheMachinesMemory) {

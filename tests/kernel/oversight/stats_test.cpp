@@ -1,9 +1,8 @@
-#include <latch>
-
 #include <loopyard/datagram.hpp>
 #include <loopyard/testing/manual_clock.hpp>
 
 #include "../channel/channel_test.hpp"
+#include "blockage.hpp"
 
 namespace stats_tests {
 
@@ -72,20 +71,14 @@ TEST_P(TimedStats, SplitBusyTimeBetweenHandlersAndTasks) {
 TEST_P(TimedStats, ShowTheQueueOfALoopThatIsStuck) {
   EventLoop& loop = add_group("timed", {.max_pending_tasks = 4096, .clock = clock})[0];
   for (int task = 0; task < 100; ++task) loop.submit([] {}).get();  // so that not every task is timed
-  std::latch stuck(1);
-  std::latch released(1);
-  loop.execute([&] {
-    stuck.count_down();
-    released.wait();
-  });
-  stuck.wait();
+  Blockage blockage(loop);
   Future<void> last;
   for (int task = 0; task < 4096; ++task) last = loop.submit([] {});
   EXPECT_THROW(loop.execute([] {}), RejectedExecution);
   clock->advance(70ms);
 
   const LoopStats during = loop.stats();
-  released.count_down();
+  blockage.release();
   EXPECT_EQ(during.pending_tasks, 4096U);
   EXPECT_EQ(during.rejections, 1U);
   EXPECT_EQ(during.queue_delay, 70ms);
@@ -93,6 +86,26 @@ TEST_P(TimedStats, ShowTheQueueOfALoopThatIsStuck) {
   clock->advance(500ms);
   EXPECT_EQ(loop.stats().queue_delay, 70ms) << "the wait ended when the task began";
   clock->advance(1s);
+  EXPECT_EQ(loop.stats().queue_delay, 0ms);
+}
+
+TEST_P(TimedStats, ShowAFewTasksBehindALoopThatStuckInAFlood) {
+  EventLoop& loop = add_group("timed", {.clock = clock})[0];
+  for (int task = 0; task < 300; ++task) loop.submit([] {}).get();
+  const Blockage blockage(loop);
+  clock->advance(10ms);
+  EXPECT_EQ(loop.stats().queue_delay, 0ms);
+  loop.execute([] {});
+  clock->advance(70ms);
+  EXPECT_EQ(loop.stats().queue_delay, 70ms);
+}
+
+TEST_P(TimedStats, TakeALazyTaskForNoDelay) {
+  EventLoop& loop = add_group("timed", {.clock = clock})[0];
+  const Blockage blockage(loop);  // an idle loop might still be awake, and run the task
+  for (int task = 0; task < 100; ++task) loop.lazy_execute([] {});
+  clock->advance(70ms);
+  EXPECT_EQ(loop.stats().pending_tasks, 100U);
   EXPECT_EQ(loop.stats().queue_delay, 0ms);
 }
 

@@ -4,6 +4,7 @@
 #include <loopyard/coroutine.hpp>
 
 #include "../channel/channel_test.hpp"
+#include "blockage.hpp"
 
 namespace watchdog_tests {
 
@@ -60,6 +61,17 @@ TEST_P(Watchdog, NamesThePlaceOfEveryKindOfTask) {
   EXPECT_THAT(log().text(), HasSubstr("test-1 has been blocked for "));
 }
 
+TEST_P(Watchdog, BlamesNoTaskForWhatRunsBetweenTasks) {
+  const auto block = [this](void* /*nothing*/) { block_until_reported("in the engine's own code"); };
+  group()[0].execute([slow_to_destroy = std::shared_ptr<void>(nullptr, block)] {});
+  EXPECT_TRUE(has_blocked(1));
+}
+
+TEST_P(Watchdog, NamesASiteWhoseLineIsUnknown) {
+  group()[0].execute(Task([this] { block_until_reported("posted at script.lua:1"); }, Site::here("script.lua", 0)));
+  EXPECT_TRUE(has_blocked(1));
+}
+
 struct Lookup : Handler<ByteView> {
   Lookup(Watchdog* its_test, std::string its_report) : test(its_test), report(std::move(its_report)) {}
   void on_read(Context& context, ByteView data) override {
@@ -111,19 +123,11 @@ TEST_P(Watchdog, CountsALongTurnOnceAndShowsItWhileItLasts) {
 
 TEST_P(Watchdog, LeavesAGroupWithNoTransportToBlock) {
   EventLoop& pool = add_group("pool", {.threads = 1, .transport = no_transport})[0];
-  std::latch stuck(1);
-  std::latch released(1);
-  pool.execute([&] {
-    stuck.count_down();
-    released.wait();
-  });
-  stuck.wait();
+  const Blockage blockage(pool);
   group()[0].execute(blocker());
   EXPECT_TRUE(has_blocked(1));
   EXPECT_EQ(pool.stats().blocked_for, 0ms);
   EXPECT_FALSE(log().contains("pool-1 has been blocked"));
-  released.count_down();
-  stop_engine();
 }
 
 TEST_P(Watchdog, CanBeTurnedOnWhileALoopIsBlocked) {
@@ -135,6 +139,52 @@ TEST_P(Watchdog, CanBeTurnedOnWhileALoopIsBlocked) {
   EXPECT_TRUE(has_blocked(1));
   EXPECT_THROW(engine().set_limits({.max_blocked_time = -1ms}), std::invalid_argument);
   EXPECT_EQ(engine().limits().max_blocked_time, 1ms);
+}
+
+/// An engine with one loop, whose log sink destroys it.
+struct FatalSink : ::testing::Test {
+  /// `before` runs in the sink, at the first line.
+  EventLoop& start(const std::function<void()>& before) {
+    const auto sink = [this, before](LogLevel /*level*/, std::string_view /*line*/) {
+      const Promise<void> done = destroyed;  // this closure goes with the engine
+      before();
+      engine.reset();
+      done.try_success();
+    };
+    engine = std::make_unique<Engine>(EngineOptions{.log_sink = sink, .limits = {.max_blocked_time = 0s}});
+    return engine->add_group("doomed", {.threads = 1})[0];
+  }
+
+  std::unique_ptr<Engine> engine;
+  const Promise<void> destroyed;
+};
+
+TEST_F(FatalSink, MayDestroyTheEngineWhenTheWatchdogReports) {
+  std::latch released(1);
+  std::latch posted(1);
+  start([&] { released.count_down(); }).execute([&] {
+    posted.wait();
+    engine->set_limits({.max_blocked_time = 1ms});
+    released.wait();
+  });
+  posted.count_down();
+  EXPECT_TRUE(destroyed.future().wait_for(20s));
+}
+
+TEST_F(FatalSink, MayDestroyTheEngineOnItsLoopWhileTheWatchdogWaitsToReport) {
+  EventLoop& loop = start([this] {
+    engine->set_limits({.max_blocked_time = 1ms});
+    while (EventLoop::current()->stats().stalls == 0) std::this_thread::yield();
+  });
+  const Future<void> ended = loop.termination_future();
+  std::latch posted(1);
+  loop.execute([&] {
+    posted.wait();
+    engine->log().write(LogLevel::error, "fatal");
+  });
+  posted.count_down();
+  ASSERT_TRUE(destroyed.future().wait_for(20s));
+  EXPECT_TRUE(ended.wait_for(20s));
 }
 
 #ifdef __linux__
