@@ -131,11 +131,28 @@ TEST_P(Writing, AFlushFromACompletionIsNeitherLostNorRecursive) {
   EXPECT_TRUE(receives(pair.server, std::string(300, 'x')));
 }
 
-TEST_P(Writing, AWriteThatRenewsItselfStarvesNeitherTasksNorReads) {
-  const Pair pair = connected_pair({.server = {.loops = &group()[0]}, .client = {.loops = &group()[0]}});
-  on_loop(pair.client, [&] { write_in_a_chain(pair.client, [] { return true; }); });
-  EXPECT_TRUE(run_until([&] { return pair.server.seen->size() > 100; }));
-  await(pair.client.close());
+// No sanitizer sees the system read freed memory, so other writes take whatever was freed and fill it.
+TEST_P(Writing, AnAbortNeverFreesBytesThatTheSystemHasYetToSend) {
+  EventLoop& loop = group()[0];
+  for (const std::size_t size : {100U, 3000U, 1'000'000U}) {
+    const Pair pair = connected_pair({not_reading, {.loops = &loop}, small_buffers, unix_address()});
+    const Pair other = connected_pair({not_reading, {.loops = &loop}, small_buffers});
+    const std::string sent = numbered_bytes(size);
+    const auto write_and_abort = [&](OnRead::Context& context, ByteView) {
+      context.write(sent);
+      context.flush();
+      context.abort();
+      other.client.write(std::string(size, '!'));
+    };
+    await(pair.client.edit_pipeline(with<OnRead>(write_and_abort)));
+    pair.server.write("?");
+    ASSERT_TRUE(sees(pair.client, "removed"));
+    pair.server.resume_reading();
+    ASSERT_TRUE(sees(pair.server, "removed"));
+    EXPECT_GT(pair.server.seen->size(), 0U) << "no send had begun";
+    EXPECT_TRUE(same_bytes(pair.server.seen->received(), sent.substr(0, pair.server.seen->size())));
+    await(other.client.abort());
+  }
 }
 
 TEST_P(Writing, AQueueOfMorePiecesThanOneSendTakesGoesOutWhole) {

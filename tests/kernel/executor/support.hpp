@@ -20,6 +20,7 @@
 
 #include <loopyard/loopyard.hpp>
 #include <loopyard/testing/manual_clock.hpp>
+#include <loopyard/testing/transports.hpp>
 
 namespace loopyard::executor_tests {
 
@@ -34,6 +35,13 @@ using ::testing::IsEmpty;
 using ::testing::Le;
 
 inline constexpr auto patience = 30s;
+
+/// Each way in which a loop's thread can sleep: in one of the system's transports, or with none.
+inline std::vector<std::string> ways_to_sleep() {
+  std::vector<std::string> names = testing::usable_system_transports();
+  names.emplace_back(no_transport);
+  return names;
+}
 
 /// `get`, with a deadline.
 template <class T>
@@ -219,7 +227,8 @@ class ExecutorTest : public ::testing::Test {
   Journal log;
   SocketPair sockets;
   std::shared_ptr<testing::ManualClock> clock = std::make_shared<testing::ManualClock>();
-  Engine engine{{.log_sink = [this](LogLevel /*level*/, std::string_view line) { log.add(std::string(line)); }}};
+  Engine engine{{.plugin_paths = testing::plugin_paths(),
+                 .log_sink = [this](LogLevel /*level*/, std::string_view line) { log.add(std::string(line)); }}};
 
  private:
   std::string fresh_name() { return "group" + std::to_string(++groups_); }

@@ -29,7 +29,7 @@ TEST_F(Timers, FireAtTheirDeadlineAndNotANanosecondBefore) {
 }
 
 TEST_F(Timers, NeverFireEarlyByTheSystemsClock) {
-  for (const char* transport : {default_transport, no_transport}) {
+  for (const std::string& transport : ways_to_sleep()) {
     EventLoopGroup& group = add_group({.threads = 2, .transport = transport});
     for (Duration delay = 1us; delay < 10ms; delay *= 3) {
       const auto before = std::chrono::steady_clock::now();
@@ -154,7 +154,7 @@ TEST_F(Timers, EverySumAndConversionSaturates) {
 }
 
 TEST_F(Timers, AHugeDelayLetsARealLoopSleep) {
-  for (const char* transport : {"epoll", "poll", no_transport}) {
+  for (const std::string& transport : ways_to_sleep()) {
     for (const Duration delay : {forever, Duration(std::chrono::years(100)), Duration(0x100000001 * 1ms)}) {
       EventLoop& live = add_loop({.transport = transport});
       const Future<void> timer = live.schedule([] {}, delay);

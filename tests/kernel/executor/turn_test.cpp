@@ -141,7 +141,7 @@ TEST_F(Turn, NothingThatRenewsItselfStarvesIoTimersTasksOrShutdown) {
 }
 
 TEST_F(Turn, ATaskPostedJustAsTheLoopFallsAsleepWakesIt) {
-  for (const char* transport : {default_transport, no_transport}) {
+  for (const std::string& transport : ways_to_sleep()) {
     EventLoop& loop = add_loop({.transport = transport});
     std::atomic<int> ran = 0;
     for (int round = 1; round <= 5000; ++round) {
@@ -177,17 +177,22 @@ TEST_F(Turn, ATimerWakesTheLoopOnlyIfItIsTheEarliest) {
 }
 
 TEST_F(Turn, AnIdleLoopHasNoTick) {
-  EventLoop& idle = add_loop();
-  wait_until_asleep(idle);
-  const auto before = idle.stats().turns;
+  std::vector<std::pair<EventLoop*, std::uint64_t>> idle;
+  for (const std::string& transport : ways_to_sleep()) {
+    EventLoop& loop = add_loop({.transport = transport});
+    wait_until_asleep(loop);
+    idle.emplace_back(&loop, loop.stats().turns);
+  }
   settled(add_loop().schedule([] {}, 1200ms));
-  EXPECT_EQ(idle.stats().turns, before);
+  for (const auto& [loop, before] : idle) EXPECT_EQ(loop->stats().turns, before) << loop->group().transport_name();
 }
 
 TEST_F(Turn, AProducerNeverSignalsADescriptorThatTheLoopHasGivenUp) {
-  for (int round = 0; round < 60; ++round) {
-    auto doomed = std::make_unique<Engine>();
-    EventLoop& loop = doomed->add_group("doomed", {.threads = 1})[0];
+  const std::vector<std::string> transports = ways_to_sleep();
+  for (std::size_t round = 0; round < 25 * transports.size(); ++round) {
+    const std::string& transport = transports[round % transports.size()];
+    auto doomed = std::make_unique<Engine>(EngineOptions{.plugin_paths = testing::plugin_paths()});
+    EventLoop& loop = doomed->add_group("doomed", {.threads = 1, .transport = transport})[0];
     std::vector<Promise<void>> promises;
     for (int count = 0; count < 200; ++count) promises.emplace_back(loop.make_promise()).future().add_listener([] {});
     std::deque<SocketPair> heirs;  // they take the numbers that were freed, and show a write to either end
@@ -202,13 +207,13 @@ TEST_F(Turn, AProducerNeverSignalsADescriptorThatTheLoopHasGivenUp) {
             std::this_thread::yield();
           }
         });
-    for (const SocketPair& heir : heirs) ASSERT_FALSE(heir.take(0) || heir.take(1));
+    for (const SocketPair& heir : heirs) ASSERT_FALSE(heir.take(0) || heir.take(1)) << transport;
   }
 }
 
 TEST_F(Turn, SignalsDoNotRestartTheWaitForATimer) {
   const auto previous = std::signal(SIGUSR1, [](int /*signal*/) {});
-  for (const char* transport : {"epoll", "poll", no_transport}) {
+  for (const std::string& transport : ways_to_sleep()) {
     EventLoop& loop = add_loop({.transport = transport});
     const pthread_t thread = run_on(loop, ::pthread_self);
     const Future<void> timer = loop.schedule([] {}, 50ms);

@@ -76,7 +76,10 @@ TEST_P(ChooserSwap, ToOneThatChoosesOutOfRangeIsReportedAndSurvived) {
   EXPECT_EQ(log().count("chooser wild of group test chose loop 2 of 2"), 7U) << "at each power of two";
 }
 
-TEST_P(ChooserSwap, ToLeastConnectionsEvensOutABurstThatNoLoopHasSeenYet) {
+struct LeastConnections : ChannelTest {};
+LOOPYARD_ON_EVERY_TRANSPORT(LeastConnections);
+
+TEST_P(LeastConnections, EvensOutABurstThatNoLoopHasSeenYet) {
   EventLoopGroup& workers = add_group("workers", {.threads = 4});
   const Server server = await(recording_server({.loops = &workers}, &group()).bind("127.0.0.1:0"));
   const Server lopsided = await(recording_server({.loops = &workers[0]}, &group()).bind("127.0.0.1:0"));
@@ -86,12 +89,19 @@ TEST_P(ChooserSwap, ToLeastConnectionsEvensOutABurstThatNoLoopHasSeenYet) {
   }
   await(workers.swap_chooser("least_connections"));
 
+  server.pause_accepting();
+  let_loops_turn();
+  for (int count = 0; count < 32; ++count) static_cast<void>(connect(server.local_address()));
+
+  // A simulation has no threads to hold, but its workers cannot run while the boss accepts a turn's worth.
   const Gate gate;
-  for (EventLoop& loop : workers) gate.hold(loop);
-  for (int count = 0; count < 32; ++count) static_cast<void>(Bootstrap(group()).connect(server.local_address()));
+  for (EventLoop& loop : workers) {
+    if (!is_simulated()) gate.hold(loop);
+  }
+  server.resume_accepting();
   EXPECT_TRUE(run_until(
       [&] { return std::ranges::all_of(workers, [](const EventLoop& loop) { return loop.stats().channels == 10; }); }));
-  EXPECT_EQ(newly_accepted(), 0U);
+  EXPECT_LE(newly_accepted(), is_simulated() ? 16U : 0U) << "the workers had seen the burst";
 }
 
 }  // namespace

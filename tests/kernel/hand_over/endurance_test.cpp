@@ -66,6 +66,30 @@ struct Footprint {
   std::ptrdiff_t mappings = std::ranges::count(sandbox::read_file("/proc/self/maps"), '\n');
 };
 
+struct Reload : ChannelTest {};
+LOOPYARD_ON_SYSTEM_TRANSPORTS(Reload);
+
+TEST_P(Reload, UnderLoadRunsTheNewFileAndLeavesNoCallIntoTheOld) {
+  const sandbox::Folder folder;
+  const std::string file = "transport-" + GetParam() + ".so";
+  std::string plugin;
+  for (const PluginInfo& found : Engine({.plugin_paths = engine_options().plugin_paths}).plugins()) {
+    if (found.file.filename() == file) plugin = sandbox::read_file(found.file);
+  }
+  engine_options().plugin_paths.insert(engine_options().plugin_paths.begin(), folder.path());
+  const Traffic traffic(*this, 4);
+  for (int build = 0; build < 5; ++build) {
+    const std::set<std::string> old_code = sandbox::mapped(file);
+    folder.write(file, plugin + std::to_string(build));
+    swap_transport(GetParam());
+    const std::set<std::string> new_code = sandbox::mapped(file);
+    EXPECT_EQ(new_code.size(), 1U);
+    EXPECT_NE(new_code, old_code);
+    ASSERT_TRUE(traffic.flows());
+  }
+  EXPECT_TRUE(traffic.ends_intact());
+}
+
 struct Endurance : ChannelTest {};
 LOOPYARD_ON_TRANSPORTS(Endurance, default_transport);
 

@@ -214,7 +214,23 @@ TEST(Decoders, KeepNeitherAClaimedSizeNorWhatTheySkip) {
 #endif
 
 struct Framing : OnTransport {
+  /// Echoes each frame or says `!` for a bad one, and takes orders to pause and to close.
+  struct Obeys final : Handler<ByteView> {
+    explicit Obeys(Framing& its_test) : test(its_test) {}
+    void on_read(Context& context, ByteView frame) override {
+      context.write(frame);
+      if (frame == "close") context.close();
+      if (frame != "pause") return;
+      context.pause_reading();
+      test.paused.set_success(context.channel());
+    }
+    void on_error(Context& context, const Failure& /*failure*/) override { context.write("!"); }
+    Framing& test;
+  };
+
   std::atomic<std::size_t> bursts_seen{0};
+  std::atomic<std::size_t> bytes_seen{0};
+  Promise<Channel> paused;
 };
 LOOPYARD_ON_EVERY_TRANSPORT(Framing);
 
@@ -236,6 +252,46 @@ TEST_P(Framing, OneReadWithoutAutoReadWaitsForAWholeFrame) {
   ASSERT_TRUE(run_until([&] { return bursts_seen != 0; }));
   client.channel().write("lo\n");
   EXPECT_TRUE(hears(client, "hello"));
+}
+
+TEST_P(Framing, ADecoderStopsAtAPauseResumesWithoutTrafficAndStopsAtAClose) {
+  Peer& client = connect(listen([this](Pipeline& pipeline) {
+    pipeline.emplace_back<LineDecoder>();
+    pipeline.emplace_back<Obeys>(*this);
+  }));
+  client.channel().write("pause\nheld\nclose\nnever\n");
+  ASSERT_TRUE(hears(client, "pause"));
+  const Channel server = paused.future().get();
+  server.write("|");
+  server.resume_reading();
+  EXPECT_TRUE(becomes(client.saw_fin));
+  EXPECT_EQ(client.heard(), "pause|heldclose");
+}
+
+TEST_P(Framing, TheLimitIsTheSameWholeAsOneByteToARead) {
+  struct CountsBytes final : Handler<ByteView> {
+    explicit CountsBytes(std::atomic<std::size_t>& counter) : bytes(counter) {}
+    void on_read(Context& context, ByteView data) override {
+      context.fire_read(data);
+      bytes += data.size();
+    }
+    std::atomic<std::size_t>& bytes;
+  };
+  const Address server = listen([this](Pipeline& pipeline) {
+    pipeline.emplace_back<CountsBytes>(bytes_seen);
+    pipeline.emplace_back<LengthFieldDecoder>(LengthField{.size = 1, .max_frame_bytes = 4});
+    pipeline.emplace_back<Obeys>(*this);
+  });
+  const std::string input = "\3one\4four\2ok";
+  for (const std::size_t step : {input.size(), std::size_t{1}}) {
+    Peer& client = connect(server);
+    bytes_seen = 0;
+    for (std::size_t at = 0; at < input.size(); at += step) {
+      client.channel().write(input.substr(at, step));
+      ASSERT_TRUE(run_until([&] { return bytes_seen == at + step; }));
+    }
+    EXPECT_TRUE(hears(client, "one!ok")) << client.heard();
+  }
 }
 
 TEST_P(Framing, FramesOfEverySizeSurviveBackPressureAndSwaps) {

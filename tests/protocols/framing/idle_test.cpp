@@ -103,4 +103,37 @@ TEST_F(IdleDownload, WritesThatOnlyPileUpAreIdle) {
   EXPECT_THAT(events, ElementsAre(Idle{all, true}));
 }
 
+struct SlowDownload : OnTransport {
+  std::vector<Idle> events;  ///< On the loop.
+  Peer server;
+};
+LOOPYARD_ON_EVERY_TRANSPORT(SlowDownload);
+
+TEST_P(SlowDownload, IsNotIdleThoughNothingIsWrittenOrBecomesWritable) {
+  constexpr auto limit = 600ms;
+  const Address address = listen([this, limit](Pipeline& pipeline) {
+    pipeline.emplace_back<IdleDetector>(IdleTimes{.writer = limit});
+    pipeline.emplace_back<IdleLog>(events);
+    server.attach(pipeline);
+  });
+  const Channel client = connect(address, {.auto_read = false}).channel();
+  ASSERT_TRUE(becomes(server.is_active));
+  // Both ends share a loop, so a busy machine delays the reader and the detector alike.
+  EventLoop& loop = server.channel().loop();
+  client.move_to(loop).get();
+  loop.submit([&] {
+        server.channel().write(std::string(16 << 20, 'x'));
+        events.clear();
+      })
+      .get();
+  const auto idle_events = [this] { return events.size(); };
+
+  const auto reader = loop.schedule_with_fixed_delay([client] { client.read(); }, 0ms, limit / 16);
+  EXPECT_EQ(loop.schedule(idle_events, 2 * limit).get(), 0U);
+  ASSERT_FALSE(server.channel().is_writable()) << "the download was not slow";
+  reader.cancel();
+  EXPECT_TRUE(run_until([&] { return loop.schedule(idle_events, 10ms).get() != 0; })) << "a stop is idle";
+  client.abort();
+}
+
 }  // namespace framing_test

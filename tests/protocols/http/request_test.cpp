@@ -1,4 +1,4 @@
-#include "support.hpp"
+#include "served.hpp"
 
 namespace http_tests {
 
@@ -86,6 +86,21 @@ TEST(HttpRequests, EachLimitIsExactAndAmbiguousFramingIsRefusedHoweverItIsSplit)
       EXPECT_EQ(peer.is_closed(), status != 200);
       EXPECT_EQ(peer.send(get("/next")), status == 200 ? ok("/next") : "");
     }
+  }
+}
+
+struct HttpVerdicts : Served {};
+LOOPYARD_ON_EVERY_TRANSPORT(HttpVerdicts);
+
+TEST_P(HttpVerdicts, ReachThePeerAndNothingIsSmuggledBehindARefusal) {
+  start(mirror(small_limits()));
+  for (const auto& [request, status] : verdicts()) {
+    SCOPED_TRACE(::testing::PrintToString(request));
+    client.write(get("/first") + request + get("/next", closing));
+    const std::string answers = until_closed();
+    EXPECT_THAT(answers, StartsWith(ok("/first") + "HTTP/1.1 " + std::to_string(status)));
+    EXPECT_EQ(answers.find("/next") != std::string::npos, status == 200);
+    connect();
   }
 }
 

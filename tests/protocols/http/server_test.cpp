@@ -1,57 +1,16 @@
 #include <atomic>
-#include <mutex>
 
-#include <loopyard/bootstrap.hpp>
-
-#include "support.hpp"
+#include "served.hpp"
 
 namespace http_tests {
 
-struct HttpServer : loopyard::testing::TransportTest {
-  struct Collect final : Handler<ByteView> {
-    explicit Collect(HttpServer& its_test) : test(its_test) {}
-
-    void on_read(Context& /*context*/, ByteView data) override {
-      const std::lock_guard guard(test.mutex);
-      test.text += data.text();
-    }
-
-    HttpServer& test;
-  };
-
-  void start(PipelineInitializer pipeline) {
-    servers = &add_group("servers");
-    constexpr int small = 32 << 10;
-    const Server server = ServerBootstrap(*servers)
-                              .child_pipeline(std::move(pipeline))
-                              .option(SocketOption::send_buffer_bytes, small)
-                              .option(SocketOption::receive_buffer_bytes, small)
-                              .bind("127.0.0.1:0")
-                              .get();
-    client = Bootstrap(group())
-                 .pipeline([this](Pipeline& p) { p.emplace_back<Collect>(*this); })
-                 .option(SocketOption::send_buffer_bytes, small)
-                 .option(SocketOption::receive_buffer_bytes, small)
-                 .connect(server.local_address())
-                 .get();
-  }
-
-  std::string until_closed() {
-    EXPECT_TRUE(run_until([&] { return !client.is_open(); }, 60s));
-    const std::lock_guard guard(mutex);
-    return without_dates(text);
-  }
-
-  EventLoopGroup* servers = nullptr;
-  Channel client;
-  std::mutex mutex;
-  std::string text;
+struct HttpServer : Served {
   std::vector<std::pair<Channel, http::OwnedRequest>> requests;
   std::atomic<std::size_t> count{0};
   std::atomic<std::size_t> most_queued{0};
   std::atomic<bool> was_stopped{false};
 };
-LOOPYARD_ON_TRANSPORTS(HttpServer, "epoll", "io_uring", "sim");
+LOOPYARD_ON_EVERY_TRANSPORT(HttpServer);
 
 TEST_P(HttpServer, AnswersFromAnotherThreadSurviveASwapAndTheClientsHalfClose) {
   start(http::serve([this](Context& context, const http::Request& request) {
@@ -143,7 +102,7 @@ TEST_P(HttpServer, ADrainFinishesTheRequestThatIsArrivingAndTakesNoMore) {
   client.write(post("Expect: 100-continue\r\nContent-Length: 2\r\n"));
   ASSERT_TRUE(run_until([&] {
     const std::lock_guard guard(mutex);
-    return !text.empty();
+    return !heard.empty();
   }));
   const Future<void> stopped = servers->shutdown_gracefully(0s, 1min);
   ASSERT_TRUE(run_until([&] { return was_stopped.load(); }));

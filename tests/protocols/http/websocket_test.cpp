@@ -1,10 +1,13 @@
+#include <malloc.h>
+
 #include <loopyard/websocket.hpp>
 
 #include "frames.hpp"
+#include "served.hpp"
 
 namespace http_tests::frames {
 
-struct WebSocket : ::testing::Test {
+struct EchoesMessages {
   struct Echo final : websocket::Handler {
     explicit Echo(std::vector<std::string>& its_events) : events(its_events) {}
 
@@ -31,6 +34,8 @@ struct WebSocket : ::testing::Test {
 
   std::vector<std::string> events;
 };
+
+struct WebSocket : ::testing::Test, EchoesMessages {};
 
 TEST_F(WebSocket, ABadHandshakeIsRefusedAndTheConnectionStaysHttp) {
   Peer peer(server());
@@ -146,6 +151,31 @@ TEST_F(WebSocket, ASilentPeerIsPingedAndThenClosed) {
   }
   EXPECT_EQ(peer.wait(60s), frame(close, code(1001)));
   EXPECT_TRUE(peer.is_closed());
+}
+
+#ifdef __GLIBC__
+TEST_F(WebSocket, AClaimedSizeIsNotReserved) {
+  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  Peer peer(server());
+  peer.send(handshake);
+  const std::size_t before = heap();
+  EXPECT_EQ(peer.send("\x82\xff" + big_endian(16'000'000, 8) + "mask and a little"), "");
+  EXPECT_FALSE(peer.is_closed());
+  EXPECT_LT(heap(), before + 200'000);
+}
+#endif
+
+struct WebSocketServer : Served {
+  EchoesMessages echo;
+};
+LOOPYARD_ON_EVERY_TRANSPORT(WebSocketServer);
+
+TEST_P(WebSocketServer, GetsFramesThatCameWithTheHandshakeAndLimitsWholeMessages) {
+  start(echo.server({.max_message_bytes = 200}));
+  const std::string half(100, 'x');
+  client.write(handshake + masked(binary, half) + masked(last | more, half) + masked(binary, half) +
+               masked(more, half) + masked(last | more, "x"));
+  EXPECT_EQ(until_closed(), accepted + frame(last | binary, half + half) + frame(close, code(1009)));
 }
 
 }  // namespace http_tests::frames

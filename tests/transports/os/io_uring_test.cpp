@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <loopyard/engine.hpp>
+
 #include "support.hpp"
 
 namespace loopyard::contract::os {
@@ -117,6 +119,21 @@ TEST(IoUring, ARingThatFailsForALaterLoopLeavesTheOthersServing) {
     expect(third.reason.find("ulimit -l") != std::string::npos, "a refusal with its remedy, not: " + third.reason);
     send_directly(pair.client, "still here");
     rig.deliver(pair.client, pair.server);
+  });
+}
+
+TEST(IoUring, ASwapWhoseThirdRingIsDeniedChangesNoLoopOrFallsBack) {
+  with_rig_in_child("io_uring", [](Rig&, TransportProvider&) {
+    Engine engine;
+    EventLoopGroup& group = engine.add_group("loops", {.threads = 3, .transport = "epoll"});
+    group[2].submit([] { deny(SYS_io_uring_setup, EPERM); }).get();
+    const Future<void> strict = group.swap_transport("io_uring");
+    strict.wait();
+    expect(strict.failure() && strict.failure().message().find("io_uring_setup") != std::string::npos,
+           "the swap to fail, naming the call");
+    for (const EventLoop& loop : group) expect(loop.stats().hand_overs == 0, "every loop to stay as it was");
+    group.swap_transport({"io_uring", "poll"}).get();
+    expect(group.transport_name() == "poll", "the whole group to fall back");
   });
 }
 
