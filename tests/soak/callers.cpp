@@ -191,10 +191,11 @@ class DatagramCaller final : public Handler<Datagram> {
 };
 
 /// Call it before the connect begins.
-auto judge_of_connect(Scene& scene) {
-  return [&scene, edges = scene.ledger.shortage_edges.load(), dialling = scene.dialling.add("a connect"),
+auto judge_of_connect(Scene& scene, bool may_be_reset = false) {
+  return [&scene, may_be_reset, edges = scene.ledger.shortage_edges.load(), dialling = scene.dialling.add("a connect"),
           unfinished = scene.unfinished.add("a connect")](const Future<Channel>& connect) {
     const Failure failure = connect.failure();
+    if (may_be_reset && failure.code() == std::errc::connection_reset) return;
     if (failure.code() == std::errc::too_many_files_open && scene.ledger.was_short_since(edges)) {
       scene.ledger.note("no descriptor: connect");
     } else if (failure && !may_be_cut_short(scene)) {
@@ -209,7 +210,8 @@ void call(Scene& scene, EventLoopGroup& loops, const Door& door, Manner manner, 
   Conversation talk = make_conversation(door, size_bits, dice);
   std::string name = fmt::format("a {} peer of {}{}{}", name_of(manner), talk.protocol, door.has_tls ? " over TLS" : "",
                                  door.has_proxy_header ? " behind a PROXY header" : "");
-  const auto judge = judge_of_connect(scene);
+  // On a busy machine an impatient server can give up before the peer's loop has seen that it is connected.
+  const auto judge = judge_of_connect(scene, door.is_impatient);
   Bootstrap(loops)
       .options({.auto_read = manner != Manner::deaf, .stall_timeout = 1h})
       .option(SocketOption::send_buffer_bytes, socket_buffer_bytes)

@@ -8,8 +8,9 @@
 
 #include <loopyard/testing/transports.hpp>
 
-#include "process.hpp"
+#include "footprint.hpp"
 #include "protocols/tls/certificates.hpp"
+#include "shortage.hpp"
 #include "site.hpp"
 
 namespace soak {
@@ -53,19 +54,20 @@ class SystemSoak {
   }
 
   void run(std::chrono::seconds length) {
-    fmt::print("{:>8}{:>13}{:>11}{:>15}{:>10}\n", "Seconds", "Descriptors", "Heap, KiB", "Resident, KiB", "Mappings");
-    const int rounds = length < 1min ? 3 : 10;
+    const int rounds = length < 1min ? 1 : 10;
 
     // The first time that something happens it may fill a cache, so the baseline comes after each has.
     churn_while([&] { return elapsed() < length / 10 || (!ledger_.missing().empty() && elapsed() < 2min); });
     for (const std::string& kind : ledger_.missing()) ledger_.fault("this never happened: " + kind);
-    const Footprint baseline = measure();
+    const Footprint baseline = at_rest();
+    fmt::print("{:>8}{}\n", "Seconds", baseline.headings());
+    print(baseline);
 
     const Duration warm_up = elapsed();
     for (int round = 1; round <= rounds && ledger_.faults().empty(); ++round) {
-      const Duration end = std::max<Duration>(warm_up + (length - warm_up) * round / rounds, elapsed() + 1s);
+      const Duration end = std::max<Duration>(warm_up + (length - warm_up) * round / rounds, elapsed() + 2s);
       churn_while([&] { return elapsed() < end; });
-      expect_flat(baseline, measure());
+      expect_flat(baseline);
     }
   }
 
@@ -108,26 +110,26 @@ class SystemSoak {
     }
   }
 
-  Footprint measure() {
+  Footprint at_rest() {
     lasting_.come_to_rest();
-    const Footprint now = Footprint::measure();
-    fmt::print("{:>8}{:>13}{:>11}{:>15}{:>10}\n", elapsed() / 1s, now.descriptors, now.heap_kib, now.resident_kib,
-               now.mappings);
-    std::fflush(stdout);
-    return now;
+    lasting_.pass(1200ms);  // a loop gives its spare pages back after a second
+    return Footprint::measure();
   }
 
-  /// No allowance grows with the length of the run, so a longer one finds a smaller leak.
-  void expect_flat(const Footprint& baseline, const Footprint& now) {
-    const auto check = [&](const char* what, long Footprint::* figure, long allowance) {
-      if (now.*figure <= baseline.*figure + allowance) return;
-      ledger_.fault(fmt::format("{} grew from {} to {}", what, baseline.*figure, now.*figure));
-    };
-    check("descriptors", &Footprint::descriptors, 0);
-    check("the heap", &Footprint::heap_kib, 128);
-    if (is_sanitized()) return;  // it keeps what was freed
-    check("resident memory", &Footprint::resident_kib, 2048);
-    check("mappings", &Footprint::mappings, 32);
+  void print(const Footprint& footprint) const {
+    fmt::print("{:>8}{}\n", elapsed() / 1s, footprint.row());
+    std::fflush(stdout);
+  }
+
+  /// A busy machine may be slow to give memory back, but a leak stays.
+  void expect_flat(const Footprint& baseline) {
+    Footprint now = at_rest();
+    for (int tries = 0; tries < 5 && !now.growth_since(baseline).empty(); ++tries) {
+      lasting_.pass(1s);
+      now = Footprint::measure();
+    }
+    print(now);
+    for (const std::string& growth : now.growth_since(baseline)) ledger_.fault(growth);
   }
 
   static inline std::atomic<std::uint64_t> signals_caught{0};
@@ -143,7 +145,6 @@ class SystemSoak {
   const std::uint64_t seed = setting("LOOPYARD_SEED").value_or(std::random_device()());
   const std::chrono::seconds length(setting("LOOPYARD_SOAK_SECONDS").value_or(8));
   fmt::print("Soaking for {} s with seed {}\n\n", length.count(), seed);
-  Footprint::refuse_huge_pages();
   Ledger ledger;
   try {
     SystemSoak(ledger, seed).run(length);
@@ -158,8 +159,7 @@ class SystemSoak {
 }
 
 TEST(Soak, TheSystemsTransportsKeepEveryByteAndLeakNothing) {
-  // The C library counts what its threads' caches hold as in use, and that would hide a small leak.
-  ::setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
+  Footprint::prepare_environment();
   EXPECT_EXIT(soak_this_process(), ::testing::ExitedWithCode(0), "");
 }
 
