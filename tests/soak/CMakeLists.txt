@@ -4,7 +4,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT TARGET loopyard::tls OR NOT TAR
 endif()
 find_package(OpenSSL 3.0 REQUIRED)
 
-loopyard_add_tests(soak SOURCES callers.cpp conversation.cpp footprint.cpp services.cpp site.cpp soak_test.cpp
+loopyard_add_tests(soak SOURCES callers.cpp conversation.cpp footprint.cpp services.cpp soak_test.cpp venue.cpp
                    LIBRARIES loopyard::framing loopyard::tls loopyard::websocket loopyard::testing plugin-fixtures
                              OpenSSL::Crypto fmt::fmt
                    TIMEOUT 300)

@@ -51,7 +51,7 @@ Footprint Footprint::measure() {
   now.figures_.push_back({"Descriptors", descriptors, 0});
   now.figures_.push_back({"Heap, KiB", heap_kib(), 1024});  // TLS keeps two buffers a thread, whose sizes vary
   if (is_sanitized()) return now;  // it keeps what was freed, and looks for leaks itself at the end
-  now.figures_.push_back({"Objects", live_objects, 100});
+  now.figures_.push_back({"Objects", live_objects, 50});
   now.figures_.push_back({"Resident, KiB", resident_kib(), 3072});
   now.figures_.push_back({"Mappings", std::ranges::count(sandbox::read_file("/proc/self/maps"), '\n'), 40});
   return now;

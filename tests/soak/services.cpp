@@ -41,6 +41,7 @@ class Usher final : public EventHandler {
   }
   void on_error(Context& context, const Failure& failure) override {
     if (failure.code() == Errc::write_stalled) ledger_.note("server cut off a stalled peer");
+    if (failure.code() == Errc::evicted) ledger_.note("server evicted a peer");
     context.close();
   }
 

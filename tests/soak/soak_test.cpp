@@ -11,7 +11,7 @@
 #include "footprint.hpp"
 #include "protocols/tls/certificates.hpp"
 #include "shortage.hpp"
-#include "site.hpp"
+#include "venue.hpp"
 
 namespace soak {
 namespace {
@@ -89,7 +89,7 @@ class SystemSoak {
   void churn_while(const std::function<bool()>& condition) {
     const auto goes_on = [&] { return condition() && ledger_.faults().empty(); };
     while (goes_on()) {
-      Site passing(ledger_, credentials_, transports(), dice_.fork());
+      Venue passing(ledger_, credentials_, transports(), dice_.fork());
       for (std::size_t lives = 1 + dice_.below(3); lives > 0 && goes_on(); --lives) {
         if (has_shortages && dice_.one_in(4)) {
           Shortage shortage(ledger_);
@@ -102,7 +102,7 @@ class SystemSoak {
     }
   }
 
-  void act(Site& passing, std::size_t times, Shortage* shortage = nullptr) {
+  void act(Venue& passing, std::size_t times, Shortage* shortage = nullptr) {
     for (; times > 0; --times) {
       if (shortage != nullptr) shortage->take_all_but(dice_.below(3));
       (dice_.one_in(3) ? passing : lasting_).act();
@@ -112,7 +112,6 @@ class SystemSoak {
 
   Footprint at_rest() {
     lasting_.come_to_rest();
-    lasting_.pass(1200ms);  // a loop gives its spare pages back after a second
     return Footprint::measure();
   }
 
@@ -138,7 +137,7 @@ class SystemSoak {
   Dice dice_;
   Time::time_point start_ = Time::now();
   Credentials credentials_ = make_credentials();
-  Site lasting_{ledger_, credentials_, transports(), dice_.fork()};
+  Venue lasting_{ledger_, credentials_, transports(), dice_.fork()};
 };
 
 [[noreturn]] void soak_this_process() {
@@ -163,20 +162,20 @@ TEST(Soak, TheSystemsTransportsKeepEveryByteAndLeakNothing) {
   EXPECT_EXIT(soak_this_process(), ::testing::ExitedWithCode(0), "");
 }
 
-/// Two lives of one site. Returns the hash of its trace.
+/// Two lives of one venue. Returns the hash of its trace.
 std::uint64_t simulate(Ledger& ledger, const Credentials& credentials, std::uint64_t seed) {
   Dice dice(seed);
   try {
-    Site site(ledger, credentials, {{"sim", fmt::format(R"({{"seed": {}}})", seed)}}, dice.fork());
+    Venue venue(ledger, credentials, {{"sim", fmt::format(R"({{"seed": {}}})", seed)}}, dice.fork());
     for (const bool is_first_life : {true, false}) {
       for (std::size_t left = 10 + dice.below(30); left > 0; --left) {
-        site.act();
-        site.pass(dice.up_to(pace));
+        venue.act();
+        venue.pass(dice.up_to(pace));
       }
-      if (dice.one_in(2)) site.settle();  // with no shutdown to excuse anything
-      if (is_first_life) site.restart();
+      if (dice.one_in(2)) venue.settle();  // with no shutdown to excuse anything
+      if (is_first_life) venue.restart();
     }
-    return site.network()->trace_hash();
+    return venue.network()->trace_hash();
   } catch (const std::exception& error) {
     ledger.fault(error.what());
     return 0;
@@ -188,16 +187,19 @@ TEST(Soak, AThousandSimulationsKeepEveryByteAndLeakNothing) {
   const std::optional<std::uint64_t> only = setting("LOOPYARD_SEED");
   const std::uint64_t count = only ? 1 : setting("LOOPYARD_SOAK_SIMULATIONS").value_or(is_sanitized() ? 100 : 1000);
   Ledger ledger;
+  Footprint baseline;
   for (std::uint64_t index = 0; index < count; ++index) {
     const std::uint64_t seed = only.value_or(1) + index;
     const std::uint64_t trace = simulate(ledger, credentials, seed);
     ASSERT_THAT(ledger.faults(), IsEmpty()) << "To run it again: scripts/soak --sim --seed " << seed;
+    if (index == count / 10) baseline = Footprint::measure();
     if (index % 50 != 0) continue;
     Ledger again;
     EXPECT_EQ(simulate(again, credentials, seed), trace) << "seed " << seed << " does not repeat itself";
   }
   print_counts(ledger);
-  if (only) return;
+  if (count < 100) return;
+  EXPECT_THAT(Footprint::measure().growth_since(baseline), IsEmpty());
   EXPECT_THAT(ledger.missing(), IsEmpty()) << "these never happened";
 }
 

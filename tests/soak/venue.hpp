@@ -15,15 +15,15 @@ namespace soak {
 
 /// One engine with its servers and their peers, on the system's transports or on `sim`. A wait that runs out throws,
 /// naming something that is stuck. [the thread that made it]
-class Site {
+class Venue {
  public:
   /// Its groups start on, and swap among, `transports`. Tells the ledger of each kind of action that it has.
-  Site(Ledger& ledger, const Credentials& credentials, std::vector<PluginChoice> transports, Dice dice);
-  Site(const Site&) = delete;
-  Site& operator=(const Site&) = delete;
+  Venue(Ledger& ledger, const Credentials& credentials, std::vector<PluginChoice> transports, Dice dice);
+  Venue(const Venue&) = delete;
+  Venue& operator=(const Venue&) = delete;
 
   /// Destroys the engine under whatever is going on, and checks that nothing is left.
-  ~Site();
+  ~Venue();
 
   /// Starts one thing at random, and does not wait for it: a peer, a move, a swap or a signal.
   void act();
@@ -58,6 +58,7 @@ class Site {
 
   /// Notes `kind` if the future succeeds, and a fault if it fails with no excuse.
   void follow(const std::string& kind, const std::function<Future<void>()>& begin);
+  [[nodiscard]] std::size_t total(std::size_t LoopStats::* figure) const;
   void wait_until(const std::function<bool()>& condition, const std::string& what);
 
   Scene scene_;
@@ -70,6 +71,7 @@ class Site {
   EventLoopGroup* workers_ = nullptr;
   std::vector<pthread_t> threads_;
   std::vector<Door> doors_;
+  std::vector<Server> servers_;
   Channel datagram_echo_;
   int lives_ = 0;
 };

@@ -1,5 +1,6 @@
-#include "site.hpp"
+#include "venue.hpp"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <thread>
@@ -16,19 +17,19 @@ constexpr Duration patience = 60s;
 constexpr std::size_t most_peers = 40;
 constexpr std::array choosers{"round_robin", "power_of_two", "least_connections", "least_busy", "hash", "auto_scale"};
 
-/// Any warning is a fault, except the two that the machine can cause: a loop that was kept off its processor, and a
-/// transport that could not get a descriptor.
+/// Any warning is a fault, unless the soak asked for it or the machine kept a loop off its processor.
 LogSink judge_of_log(Ledger& ledger) {
   return [&ledger](LogLevel /*level*/, std::string_view line) {
     const auto says = [line](std::string_view words) { return line.find(words) != std::string_view::npos; };
-    if (says("blocked") || (says("Too many open files") && ledger.was_short_since(0))) return;
+    if (says("has reached its max_connections")) return ledger.note("server full");
+    if (says("has been blocked") || (says("Too many open files") && ledger.was_short_since(0))) return;
     ledger.fault("the engine logged: " + std::string(line));
   };
 }
 
 }  // namespace
 
-Site::Site(Ledger& ledger, const Credentials& credentials, std::vector<PluginChoice> transports, Dice dice)
+Venue::Venue(Ledger& ledger, const Credentials& credentials, std::vector<PluginChoice> transports, Dice dice)
     : scene_{ledger, credentials},
       dice_(dice),
       transports_(std::move(transports)),
@@ -49,6 +50,7 @@ Site::Site(Ledger& ledger, const Credentials& credentials, std::vector<PluginCho
                   "peer: silent",
                   "peer: deaf",
                   "server backed up",
+                  "server full",
                   "server cut off a stalled peer",
                   "move",
                   "swap: chooser",
@@ -57,10 +59,11 @@ Site::Site(Ledger& ledger, const Credentials& credentials, std::vector<PluginCho
                   "shutdown: abrupt",
                   "shutdown: engine destroyed"});
   for (const PluginChoice& transport : transports_) ledger.require({"swap: to " + transport.name});
+  if (network_ != nullptr) ledger.require({"server evicted a peer"});
   start();
 }
 
-Site::~Site() {
+Venue::~Venue() {
   try {
     wait_until([this] { return scene_.dialling.size() == 0; }, "every connect to end");
   } catch (const Timeout& timeout) {
@@ -72,16 +75,16 @@ Site::~Site() {
   if (scene_.unfinished.size() != 0) scene_.ledger.fault(scene_.unfinished.any(dice_) + " outlived its engine");
 }
 
-EventLoopGroup& Site::add_group(const std::string& name, int threads) {
+EventLoopGroup& Venue::add_group(const std::string& name, int threads) {
   return engine_->add_group(name, {.threads = threads, .transport = dice_.pick(transports_)});
 }
 
-EventLoopGroup& Site::any_group() {
+EventLoopGroup& Venue::any_group() {
   const std::array groups{peers_, boss_, workers_, workers_};
   return *dice_.pick(groups);
 }
 
-void Site::start() {
+void Venue::start() {
   const std::string life = std::to_string(++lives_);
   boss_ = &add_group("boss" + life, 1);
   workers_ = &add_group("workers" + life, 2);
@@ -91,12 +94,13 @@ void Site::start() {
   }
 
   doors_.clear();
+  servers_.clear();
   for (const Service service : {Service::echo, Service::framed, Service::http}) {
     for (unsigned bits = 0; bits < 8; ++bits) {
       Door door{service, (bits & 1U) != 0, (bits & 2U) != 0, (bits & 4U) != 0};
-      const ServerBootstrap bootstrap =
-          dice_.one_in(2) ? ServerBootstrap(*boss_, *workers_) : ServerBootstrap(*workers_);
-      door.address = open_door(scene_, door, bootstrap, *peers_).get().local_address();
+      ServerBootstrap bootstrap = dice_.one_in(2) ? ServerBootstrap(*boss_, *workers_) : ServerBootstrap(*workers_);
+      if (dice_.one_in(4)) bootstrap.max_connections(2);
+      door.address = servers_.emplace_back(open_door(scene_, door, bootstrap, *peers_).get()).local_address();
       doors_.push_back(door);
     }
   }
@@ -104,16 +108,17 @@ void Site::start() {
   if (network_ != nullptr) change_weather();
 }
 
-void Site::change_weather() {
+void Venue::change_weather() {
   NetworkFaults faults{.latency = dice_.up_to(2ms), .jitter = dice_.up_to(2ms)};
   faults.short_reads = dice_.one_in(2) ? 0.3 : 0;
   faults.short_writes = dice_.one_in(2) ? 0.3 : 0;
   scene_.is_lossy = dice_.one_in(5);
   if (scene_.is_lossy) faults.resets = faults.refused_connects = faults.datagram_loss = 0.03;
   network_->set_faults(faults);
+  engine_->set_limits(scene_.is_lossy ? EngineLimits{.max_queued_bytes = 128 << 10} : EngineLimits{});
 }
 
-void Site::act() {
+void Venue::act() {
   const std::size_t roll = dice_.below(100);
   if (roll < 50) return start_peer();
   if (roll < 54) return swap_transport();
@@ -122,7 +127,7 @@ void Site::act() {
   move_channel();
 }
 
-void Site::start_peer() {
+void Venue::start_peer() {
   const Dice own = dice_.fork();
   if (scene_.calling.size() + scene_.dialling.size() >= most_peers) return;
   if (dice_.one_in(8)) return call_by_datagram(scene_, *peers_, datagram_echo_.local_address(), own);
@@ -140,7 +145,7 @@ void Site::start_peer() {
   call(scene_, *peers_, *door, manner, dice_.one_in(8) ? 19 : 13, own);
 }
 
-void Site::move_channel() {
+void Venue::move_channel() {
   // Its own dice, so that how many channels there are by now changes no later choice.
   Dice own = dice_.fork();
   const bool is_served = !own.one_in(3);
@@ -152,7 +157,7 @@ void Site::move_channel() {
   follow("move", [&] { return channel.move_to(group[own.below(group.size())]); });
 }
 
-void Site::swap_transport() {
+void Venue::swap_transport() {
   EventLoopGroup& group = any_group();
   if (dice_.one_in(6)) return follow("swap: rebuild", [&] { return group.rebuild_selectors(); });
   const PluginChoice& target = dice_.pick(transports_);
@@ -160,15 +165,15 @@ void Site::swap_transport() {
          [&] { return dice_.one_in(4) ? engine_->swap_transport(target) : group.swap_transport(target); });
 }
 
-void Site::swap_chooser() {
+void Venue::swap_chooser() {
   follow("swap: chooser", [this] { return any_group().swap_chooser(dice_.pick(choosers)); });
 }
 
-void Site::send_signal() {
+void Venue::send_signal() {
   for (const pthread_t thread : threads_) ::pthread_kill(thread, SIGUSR1);
 }
 
-void Site::follow(const std::string& kind, const std::function<Future<void>()>& begin) {
+void Venue::follow(const std::string& kind, const std::function<Future<void>()>& begin) {
   const unsigned edges = scene_.ledger.shortage_edges;
   begin().add_listener([&scene = scene_, kind, edges, ticket = scene_.unfinished.add(kind)](const Future<void>& done) {
     if (done.is_success()) return scene.ledger.note(kind);
@@ -178,7 +183,7 @@ void Site::follow(const std::string& kind, const std::function<Future<void>()>& 
   });
 }
 
-void Site::restart() {
+void Venue::restart() {
   // Once a port is free another program may take it, so nothing must still be on its way there.
   wait_until([this] { return scene_.dialling.size() == 0; }, "every connect to end");
   scene_.is_stopping = true;
@@ -197,11 +202,22 @@ void Site::restart() {
   start();
 }
 
-void Site::settle() {
+void Venue::settle() {
   wait_until([this] { return scene_.unfinished.size() == 0; }, "everything to end");
+  wait_until([this] { return total(&LoopStats::queued_bytes) == 0; }, "the loops to count no queued bytes");
+  const auto is_empty = [](const Server& server) { return server.connections() == 0; };
+  wait_until([&] { return std::ranges::all_of(servers_, is_empty); }, "the servers to count no connections");
 }
 
-void Site::come_to_rest() {
+std::size_t Venue::total(std::size_t LoopStats::* figure) const {
+  std::size_t sum = 0;
+  for (const EventLoopGroup* group : engine_->groups()) {
+    for (const EventLoop& loop : *group) sum += loop.stats().*figure;
+  }
+  return sum;
+}
+
+void Venue::come_to_rest() {
   settle();
   // A backlog is a queue, so these also bring out whatever was still waiting in one.
   for (const Door& door : doors_) {
@@ -210,22 +226,26 @@ void Site::come_to_rest() {
   settle();
   engine_->swap_transport(transports_.front()).get();
   engine_->swap_chooser(choosers.front()).get();
-  const auto channels = [this] {
-    std::size_t count = 0;
-    for (const EventLoopGroup* group : {peers_, boss_, workers_}) {
-      for (const EventLoop& loop : *group) count += loop.stats().channels;
+  wait_until([this] { return total(&LoopStats::channels) == 1; }, "the loops to count no channel but the UDP server");
+
+  // A loop keeps the room that its timers have used, until a burst of them makes it give all of that back.
+  for (EventLoopGroup* group : {peers_, boss_, workers_}) {
+    for (EventLoop& loop : *group) {
+      const auto burst = [&loop] {
+        for (int count = 0; count < 5000; ++count) loop.schedule([] {}, 1ms);
+      };
+      loop.submit(burst).wait();
     }
-    return count;
-  };
-  wait_until([&] { return channels() == 1; }, "the loops to count no channel but the UDP server");
+  }
+  pass(1200ms);  // which, like its spare pages, it does a second later
 }
 
-void Site::pass(Duration time) {
+void Venue::pass(Duration time) {
   if (network_ == nullptr) return std::this_thread::sleep_for(time);
   for (const TimePoint end = after(network_->now(), time); network_->step(end);) continue;
 }
 
-void Site::wait_until(const std::function<bool()>& condition, const std::string& what) {
+void Venue::wait_until(const std::function<bool()>& condition, const std::string& what) {
   for (const TimePoint deadline = after(peers_->now(), patience); !condition(); pass(2ms)) {
     if (peers_->now() < deadline) continue;
     throw Timeout("waited in vain for " + what + "; among the unfinished is " + scene_.unfinished.any(dice_));
