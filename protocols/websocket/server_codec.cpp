@@ -25,7 +25,7 @@ void ServerCodec::on_active(Context& context) {
 }
 
 std::size_t ServerCodec::decode(Context& context, ByteView input) {
-  if (is_over_) return input.size();
+  if (is_finishing_) return input.size();
   silent_intervals_ = 0;
   if (!receiver_) receiver_ = std::make_unique<Receiver>(options_.max_message_bytes);
   const Receiver::Step step = receiver_->read(input);
@@ -37,7 +37,8 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
 
   const Message& message = *step.message;
   if (message.opcode == Opcode::ping) {
-    send(context, {Opcode::pong, message.data});
+    after_earlier_writes(context,
+                         [this, &context, data = message.data.to_owned()] { send(context, {Opcode::pong, data}); });
   } else if (message.opcode == Opcode::pong) {
     context.fire_user_event(Pong{message.data.to_owned()});
   } else if (message.opcode == Opcode::close) {
@@ -95,9 +96,12 @@ void ServerCodec::send(Context& context, const Message& message) {
 }
 
 void ServerCodec::finish(Context& context, std::uint16_t code, ByteView reason) {
-  send(context, Message::close(code, reason));
-  report(context, code, reason);
-  context.close();
+  is_finishing_ = true;
+  after_earlier_writes(context, [this, &context, code, text = reason.to_owned()] {
+    send(context, Message::close(code, text));
+    report(context, code, text);
+    context.close();
+  });
 }
 
 void ServerCodec::report(Context& context, std::uint16_t code, ByteView reason) {

@@ -91,6 +91,17 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     return context.is_reading() && !context.is_removed();
   }
 
+  /// A handler that takes writes is never made to wait, since what it passes on is in order already. What it writes or
+  /// closes of its own accord goes through this, or it could overtake a reply that waits behind another thread's call.
+  /// `action` runs now if nothing waits, and not at all once the handler has been removed.
+  template <class Action>
+  static void after_earlier_writes(Context& context, Action action) {
+    detail::ChannelPort& port = context.channel().port();
+    port.act([&port, kept = context.retain(), action = std::move(action)]() mutable {
+      if (port.is_here() && !kept->is_removed()) action();
+    });
+  }
+
   /// Whether part of a message has arrived. Ask outside `decode`.
   [[nodiscard]] bool holds_bytes() const noexcept { return !held_.empty(); }
 
@@ -115,7 +126,8 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     } catch (...) {
       failed_ = true;
       context.fire_error(Failure::current());
-      context.close();
+      // Behind earlier writes, and even if the decoder has been removed by then.
+      context.channel().port().act([kept = context.retain()] { kept->close(); });
     }
     decoding_ = false;
     return failed_ ? input.size() : std::min(used, input.size());

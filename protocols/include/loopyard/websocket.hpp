@@ -114,6 +114,7 @@ class ServerCodec final : public ByteDecoder<Message, Message, ByteView> {
   bool is_draining_ = false;
   bool close_sent_ = false;
   bool dropped_last_write_ = false;
+  bool is_finishing_ = false;
   bool is_over_ = false;
 };
 

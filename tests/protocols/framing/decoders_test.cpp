@@ -34,6 +34,24 @@ TEST(ByteDecoder, ClosesAfterAThrowAnOverlongMessageOrAMessageFromNoBytes) {
   EXPECT_THAT(decoded(with<Words>(), "1234567 b "), ElementsAre("1234567", "b"));
 }
 
+TEST(ByteDecoder, TheCloseAfterAThrowWaitsForWhatHandlersHaveWritten) {
+  struct OneByteCodec final : ByteDecoder<ByteView, ByteView, ByteView> {
+    std::size_t decode(Context& context, ByteView input) override {
+      if (input.first(1) == "!") throw CorruptedFrame("bad");
+      context.channel().executor().execute([] {});  // as when another thread uses the channel, writes wait behind this
+      emit(context, input.first(1));
+      return 1;
+    }
+  };
+  EmbeddedChannel<> channel([](Pipeline& pipeline) {
+    pipeline.emplace_back<OneByteCodec>();
+    pipeline.emplace_back<Echo>();
+  });
+  EXPECT_THROW(channel.write_inbound("a!"), CorruptedFrame);
+  EXPECT_EQ(channel.read_outbound().value_or(Bytes()).text(), "a");
+  EXPECT_FALSE(channel.channel().is_open());
+}
+
 TEST(ByteDecoder, StopsAtAPauseAndResumesWithoutNewTraffic) {
   Desk desk(with<LineDecoder>(), pause_channel);
   EXPECT_THAT(desk.feed("a\nb\nc\n"), ElementsAre("a"));

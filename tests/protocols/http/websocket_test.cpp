@@ -13,6 +13,8 @@ struct EchoesMessages {
 
     void on_read(Context& context, websocket::Message message) override {
       if (message.data == "pause") context.pause_reading();
+      // As when another thread has just used the channel, writes wait behind this.
+      if (message.data == "wait") context.channel().executor().execute([] {});
       context.write(message);
     }
     void on_user_event(Context& /*context*/, const std::any& event) override {
@@ -151,6 +153,17 @@ TEST_F(WebSocket, ASilentPeerIsPingedAndThenClosed) {
   }
   EXPECT_EQ(peer.wait(60s), frame(close, code(1001)));
   EXPECT_TRUE(peer.is_closed());
+}
+
+TEST_F(WebSocket, NeitherAPongNorACloseOvertakesWhatAHandlerHasWritten) {
+  for (const auto& [ending, answer] : {std::pair(masked(close, code(1000)), 1000), {frame(close, "unmasked"), 1002}}) {
+    Peer peer(server());
+    peer.send(handshake);
+    EXPECT_EQ(peer.send(masked(last | text, "wait") + masked(ping, "p") + masked(last | text, "last") + ending),
+              frame(last | text, "wait") + frame(pong, "p") + frame(last | text, "last") +
+                  frame(close, code(static_cast<std::uint16_t>(answer))));
+    EXPECT_TRUE(peer.is_closed());
+  }
 }
 
 #ifdef __GLIBC__
