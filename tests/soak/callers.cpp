@@ -48,7 +48,7 @@ class Caller final : public Handler<ByteView> {
     if (!context.loop().in_event_loop()) fail(context, "was given a read away from its loop");
     scene_.ledger.note("bytes checked", data.size());
     unmatched_ += data.text();
-    if (!match()) return fail(context, fmt::format("got {:?}", unmatched_.substr(0, 200)));
+    if (!match()) return fail(context, fmt::format("got {:?}", unmatched_.substr(0, 100)));
     if (talk_.replies.empty()) context.shutdown_output();
     if (manner_ != Manner::slow || dice_.one_in(2)) return;
     context.pause_reading();
@@ -128,7 +128,7 @@ class Caller final : public Handler<ByteView> {
 
   void fail(Context& context, const std::string& what) {
     if (std::exchange(has_given_up_, true)) return;
-    const std::string next = talk_.replies.empty() ? "" : talk_.replies.front().usual.substr(0, 200);
+    const std::string next = talk_.replies.empty() ? "" : talk_.replies.front().usual.substr(0, 100);
     scene_.ledger.fault(fmt::format("{} {}\n  It had sent {} of {} bytes, and awaited {} replies, the first {:?}",
                                     name_, what, sent_, talk_.request.size(), talk_.replies.size(), next));
     context.abort();

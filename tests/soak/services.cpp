@@ -13,7 +13,13 @@ template <class Message>
 struct Echo final : Handler<Message> {
   using Context = typename Handler<Message>::Context;
 
-  void on_read(Context& context, Message message) override { context.write(message); }
+  void on_read(Context& context, Message message) override {
+    // Now and then, as if another thread had just used the channel, so that the reply has to wait its turn.
+    if (++reads % 3 == 0) context.channel().port().post([] {});
+    context.write(message);
+  }
+
+  unsigned reads = 0;
 };
 
 struct DatagramEcho final : Handler<Datagram> {

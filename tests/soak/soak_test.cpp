@@ -58,6 +58,7 @@ class SystemSoak {
 
     // The first time that something happens it may fill a cache, so the baseline comes after each has.
     churn_while([&] { return elapsed() < length / 10 || (!ledger_.missing().empty() && elapsed() < 2min); });
+    if (!ledger_.faults().empty()) return;
     for (const std::string& kind : ledger_.missing()) ledger_.fault("this never happened: " + kind);
     const Footprint baseline = at_rest();
     fmt::print("{:>8}{}\n", "Seconds", baseline.headings());
