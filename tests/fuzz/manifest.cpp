@@ -25,6 +25,7 @@ void check_address(std::string_view text) {
 void check_complaint(std::string_view message, std::string_view text) {
   constexpr std::string_view source = "<manifest>";
   require(message.starts_with(source), "an error names the file", message);
+  require(std::ranges::none_of(message, [](unsigned char byte) { return byte < ' '; }), "an error is a line", message);
   const std::string_view place = message.substr(source.size());
   if (place.starts_with(" is ")) return;  // of the whole file
   std::ptrdiff_t line = 0;

@@ -74,10 +74,13 @@ class EchoModel {
     const std::size_t size_bytes = second == 0xff ? 8 : second == 0xfe ? 2 : 0;
     const std::uint64_t size = size_bytes == 0 ? second - 0x80 : from_big_endian(take(rest_, size_bytes));
     const std::string_view mask = take(rest_, 4);
-    if (mask.size() < 4 || size > rest_.size()) return Step::incomplete;
+    if (mask.size() < 4) return Step::incomplete;
+    const bool is_control = (first & 8) != 0;
+    if (size > (is_control ? 125 : limit_ - message_.size())) return Step::wrong;  // before its payload comes
+    if (size > rest_.size()) return Step::incomplete;
     if (size_bytes != 0 && size < (size_bytes == 2 ? 126 : 65'536)) return Step::wrong;
     const std::string payload = masked(take(rest_, size), mask);
-    return (first & 8) != 0 ? take_control(first, payload) : take_data(first >= 0x80, first & 0x7f, payload);
+    return is_control ? take_control(first, payload) : take_data(first >= 0x80, first & 0x7f, payload);
   }
 
   Step take_data(bool is_last, std::uint64_t opcode, const std::string& payload) {
@@ -85,7 +88,7 @@ class EchoModel {
     opcode_ += opcode;
     message_ += payload;
     const Utf8 text = opcode_ == 1 ? judge_utf8(message_) : Utf8::valid;
-    if (message_.size() > limit_ || text == Utf8::invalid || (is_last && text != Utf8::valid)) return Step::wrong;
+    if (text == Utf8::invalid || (is_last && text != Utf8::valid)) return Step::wrong;
     if (!is_last) return Step::taken;
     outcome.events.push_back(message_event(opcode_, message_));
     outcome.sent += wire_frame(0x80 | std::exchange(opcode_, 0), std::exchange(message_, {}));
@@ -93,7 +96,7 @@ class EchoModel {
   }
 
   Step take_control(std::uint64_t first, std::string_view payload) {
-    if (first < 0x88 || first > 0x8a || payload.size() > 125) return Step::wrong;
+    if (first < 0x88 || first > 0x8a) return Step::wrong;
     if (first == 0x89) outcome.sent += wire_frame(0x8a, payload);
     if (first == 0x8a) outcome.events.push_back("pong " + std::string(payload));
     if (first != 0x88) return Step::taken;
@@ -199,10 +202,10 @@ Target websocket_target() {
           check_websocket,
           {seed("", wire_frame(0x81, "hello", "mask") + frame(0x8a, "pong") + frame(0x88, "\x03\xe8good\xc3\xa9")),
            seed("", fragments + frame(0x82, "") + frame(0x88, "")), seed("02", fragments),
-           seed("03", frame(0x82, std::string(126, 'x'))), seed("", frame(0x81, "\xed\xa0\x80")),
-           seed("", "\x82\xff\0\0\0\0\0\1\0\0mask"s), seed("1", handshake + fragments),
-           seed("1", "GET / HTTP/1.1\r\nHost: h\r\n\r\n" + handshake)},
-          {frame(0x89, ""), frame(0x8a, ""), frame(0x01, ""), frame(0x00, ""), frame(0x80, ""), "\x88\x82" + clear,
+           seed("02", frame(0x02, "at ") + frame(0x80, "it")), seed("03", frame(0x82, std::string(126, 'x'))),
+           seed("", frame(0x81, "\xed\xa0\x80")), seed("", "\x82\xff\0\0\0\0\0\1\0\0mask"s),
+           seed("1", handshake + fragments), seed("1", "GET / HTTP/1.1\r\nHost: h\r\n\r\n" + handshake)},
+          {frame(0x89, ""), frame(0x8a, ""), frame(0x01, ""), frame(0x00, "x"), frame(0x80, ""), "\x88\x82" + clear,
            "\xe2\x82\xac", "\xf4\x8f\xbf\xbf", "\r\n", ", ", "Content-Length: 1\r\n", "Connection: close\r\n"}};
 }
 
