@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace loopyard::cli {
 namespace {

@@ -1,5 +1,3 @@
-find_package(Boost 1.74 CONFIG REQUIRED)
-
 # inline_hash(TAG HTML OUTPUT) gives the SHA-256 of what is inside an element, in base 64, as a security policy names it.
 function(inline_hash tag html output)
   string(REGEX MATCH "<${tag}>(.*)</${tag}>" element "${html}")

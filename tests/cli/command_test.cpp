@@ -181,7 +181,7 @@ TEST(Verify, ReportsAPluginThatIsWrongCrashesExitsOrHangs) {
 TEST(Usage, HelpAndVersionSucceedAndMisuseDoesNot) {
   EXPECT_THAT(output_of({"--help"}), says("serve", "check", "plugins", "verify"));
   EXPECT_EQ(output_of({"--version"}), "loopyard " + std::string(loopyard::version()) + "\n");
-  EXPECT_THAT(output_of({}, 2), HasSubstr("Usage"));
+  EXPECT_THAT(output_of({}, 2), HasSubstr("loopyard [OPTIONS]"));
   EXPECT_THAT(output_of({"serve"}, 2), HasSubstr("MANIFEST"));
   EXPECT_THAT(output_of({"srve", "engine.json"}, 2), says(R"("srve" is not a command)", "serve"));
 }
