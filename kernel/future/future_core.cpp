@@ -9,6 +9,7 @@
 
 #include "loop/simulations.hpp"
 #include "support/report.hpp"
+#include "support/timed_wait.hpp"
 
 namespace loopyard::detail {
 namespace {
@@ -228,7 +229,7 @@ bool FutureCore::park(Duration timeout) {
   ParkingSpot& spot = spot_for(this);
   std::unique_lock lock(spot.mutex);
   has_sleepers_.store(true);
-  return spot.done.wait_until(lock, after(std::chrono::steady_clock::now(), timeout), [this] { return is_done(); });
+  return wait_towards(spot.done, lock, after(std::chrono::steady_clock::now(), timeout), [this] { return is_done(); });
 }
 
 void FutureCore::sync() {

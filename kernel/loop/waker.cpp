@@ -10,6 +10,8 @@
 #include <sys/eventfd.h>
 #endif
 
+#include "support/timed_wait.hpp"
+
 namespace loopyard::detail {
 namespace {
 
@@ -46,7 +48,7 @@ void Waker::signal() noexcept {
 void Waker::sleep(Duration timeout) noexcept {
   if (timeout <= Duration::zero()) return;
   std::unique_lock lock(mutex_);
-  signalled_.wait_until(lock, after(std::chrono::steady_clock::now(), timeout), [this] { return pending_; });
+  wait_towards(signalled_, lock, after(std::chrono::steady_clock::now(), timeout), [this] { return pending_; });
   pending_ = false;
 }
 

@@ -5,6 +5,7 @@
 #include "oversight/culprit.hpp"
 #include "support/host.hpp"
 #include "support/report.hpp"
+#include "support/timed_wait.hpp"
 
 namespace loopyard::detail {
 
@@ -117,7 +118,7 @@ void Watchdog::inspect(std::unique_lock<std::mutex>& lock) {
     --reports_under_way_;
     return;
   }
-  changed_.wait_until(lock, next);
+  wait_towards(changed_, lock, next);
 }
 
 }  // namespace loopyard::detail
