@@ -23,6 +23,8 @@ struct Habits {
   bool reconnect = false;  ///< A new connection for every request.
   bool sleep = false;      ///< Wait in `poll` when there is nothing to do, instead of spinning.
   bool tls = false;
+  bool upgrades = false;    ///< To a WebSocket, before the first request.
+  bool skips_head = false;  ///< Each reply is an HTTP response.
 };
 
 /// Connections that each keep one request in flight and compare its reply with it.
@@ -61,6 +63,7 @@ class Clients {
     std::size_t serial = 0;
     std::string_view unsent{};
     std::string_view awaited{};
+    bool awaits_head = false;
     Clock::time_point started{};
     std::optional<TlsStream> tls{};
   };
@@ -95,7 +98,10 @@ class Clients {
     if (habits_.tls && (habits_.reconnect || !client.tls)) client.tls.emplace(client.fd);
     ++started_;
     client.started = now;
-    client.unsent = client.awaited = payloads_[client.serial++];
+    const Payloads::Exchange next = payloads_[client.serial++];
+    client.unsent = next.request;
+    client.awaited = next.reply;
+    client.awaits_head = habits_.skips_head;
     send_some(client);
   }
 
@@ -112,11 +118,28 @@ class Clients {
     const ssize_t received =
         client.tls ? client.tls->receive(buffer_) : recv(client.fd, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
     if (received < 0 && errno == EAGAIN) return false;
-    const std::string_view reply(buffer_.data(), static_cast<std::size_t>(checked(received, "recv")));
+    std::string_view reply(buffer_.data(), static_cast<std::size_t>(checked(received, "recv")));
     if (reply.empty()) throw std::runtime_error("the server closed a connection before it replied");
+    if (std::exchange(client.awaits_head, false)) reply = after_head(reply, "HTTP/1.1 200");
     if (!client.awaited.starts_with(reply)) throw std::runtime_error("a reply differs from its request");
     client.awaited.remove_prefix(reply.size());
     return true;
+  }
+
+  /// Every server here writes a head in one piece.
+  static std::string_view after_head(std::string_view response, std::string_view status) {
+    const std::size_t end = response.find("\r\n\r\n");
+    if (!response.starts_with(status) || end == std::string_view::npos) throw std::runtime_error("a wrong HTTP head");
+    return response.substr(end + 4);
+  }
+
+  void upgrade(int fd) {
+    constexpr std::string_view request =
+        "GET /ws HTTP/1.1\r\nHost: bench\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+        "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: c2l4dGVlbiBsZXR0ZXJzIQ==\r\n\r\n";
+    checked(send(fd, request.data(), request.size(), MSG_NOSIGNAL), "send");
+    const ssize_t received = checked(recv(fd, buffer_.data(), buffer_.size(), 0), "recv");
+    after_head({buffer_.data(), static_cast<std::size_t>(received)}, "HTTP/1.1 101");
   }
 
   void sleep_until_ready(std::span<const Client> clients) {
@@ -128,12 +151,11 @@ class Clients {
     checked(poll(watched_.data(), watched_.size(), 1000), "poll");
   }
 
-  [[nodiscard]] int connect_socket() const {
+  [[nodiscard]] int connect_socket() {
     const int fd = server_.open_socket(habits_.socket_type);
-    // Close with a reset: TIME_WAIT would use up the ports in a second of churn, and slow the next contender.
-    const linger reset{.l_onoff = 1, .l_linger = 0};
-    checked(setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset), "linger");
+    reset_at_close(fd);
     checked(connect(fd, server_.data(), server_.size()), "connect");
+    if (habits_.upgrades) upgrade(fd);
     return fd;
   }
 

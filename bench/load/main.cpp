@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <fstream>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -60,8 +61,8 @@ void measure_traffic(Clients& clients, Clock::duration duration, std::size_t mes
 
 void generate_load(int argc, char** argv) {
   const std::string usage =
-      "echo|frames|udp|churn|idle ADDRESS --server PID [--connections N] [--size BYTES] [--frames N] [--seconds S] "
-      "[--wait spin|sleep] [--tls on|off], with numbers above 0";
+      "echo|frames|lines|post|websocket|text|udp|churn|idle ADDRESS --server PID [--connections N] [--size BYTES] "
+      "[--frames N] [--seconds S] [--wait spin|sleep] [--tls on|off], with numbers above 0";
   const CommandLine line(argc, argv, usage,
                          {"--server", "--connections", "--size", "--frames", "--seconds", "--wait", "--tls"});
   const std::string& mode = line.first();
@@ -71,20 +72,22 @@ void generate_load(int argc, char** argv) {
   const auto size = parse_number<std::uint32_t>(line.option("--size", "64"));
   const auto frames = parse_number<std::size_t>(line.option("--frames", "1"));
   const Seconds seconds(parse_number<double>(line.option("--seconds", "1")));
-  const bool known = mode == "echo" || mode == "frames" || mode == "udp" || mode == "churn" || mode == "idle";
+  const std::set<std::string> modes{"echo", "frames", "lines", "post", "websocket", "text", "udp", "churn", "idle"};
   const bool positive = server > 0 && connections > 0 && size > 0 && frames > 0 && seconds.count() > 0;
-  if (!known || !positive || (wait != "spin" && wait != "sleep")) throw std::invalid_argument("expected " + usage);
+  if (!modes.contains(mode) || !positive || (wait != "spin" && wait != "sleep"))
+    throw std::invalid_argument("expected " + usage);
 
-  const bool framed = mode == "frames";
   const int type = mode == "udp" ? SOCK_DGRAM : SOCK_STREAM;
-  Clients clients(Address(line.second()), Payloads(size, framed ? frames : 0),
+  Clients clients(Address(line.second()), Payloads(mode, size, frames),
                   {.socket_type = type,
                    .reconnect = mode == "churn",
                    .sleep = wait == "sleep",
-                   .tls = line.option("--tls") == "on"});
+                   .tls = line.option("--tls") == "on",
+                   .upgrades = mode == "websocket" || mode == "text",
+                   .skips_head = mode == "post"});
   if (mode == "idle") return measure_idle(clients, connections, server);
   clients.add(connections);
-  measure_traffic(clients, std::chrono::duration_cast<Clock::duration>(seconds), framed ? frames : 1, server);
+  measure_traffic(clients, std::chrono::duration_cast<Clock::duration>(seconds), frames, server);
 }
 
 }  // namespace

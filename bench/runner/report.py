@@ -1,4 +1,4 @@
-"""Turns samples into medians, spreads and paired ratios, as Markdown and as JSON."""
+"""Turns samples into medians, spreads and paired ratios, and into Markdown."""
 
 from dataclasses import dataclass, field
 from statistics import median
@@ -15,9 +15,10 @@ HEADINGS = {
     "p999": "p99.9 µs",
     "bytes": "Resident bytes a connection",
     "nanoseconds": "ns an operation",
+    "milliseconds": "ms",
 }
 HIGHER_IS_BETTER = ("rate", "cpu_rate")
-COMPARED = (*HIGHER_IS_BETTER, "bytes", "nanoseconds")
+COMPARED = (*HIGHER_IS_BETTER, "bytes", "nanoseconds", "milliseconds")
 
 
 @dataclass
@@ -92,13 +93,3 @@ def markdown(result: Result, baseline: str) -> str:
         parts.append("Left out: " + ", ".join(f"{name} ({why})" for name, why in result.unsupported.items()) + ".")
     parts += [f"**{name} failed:** {why}" for name, why in result.failed.items()]
     return "\n\n".join(parts)
-
-
-def as_json(result: Result, baseline: str) -> dict[str, object]:
-    contenders = {
-        name: {"medians": result.medians(name), "spread": result.spread(name), "leads": result.leads(baseline, name),
-               "samples": samples}
-        for name, samples in result.samples.items()
-    }
-    return {"name": result.name, "title": result.title, "contenders": contenders, "unsupported": result.unsupported,
-            "failed": result.failed}

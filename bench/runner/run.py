@@ -12,6 +12,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
@@ -72,6 +73,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--set", choices=SETS, help="rows to choose from (default: main, or all with --rows)")
     parser.add_argument("--rows", metavar="NAMES", help="comma-separated names or globs, such as 'echo-256-64B,udp*'")
     parser.add_argument("--contenders", metavar="NAMES", default="*", help="the same, for contenders")
+    parser.add_argument("--without", metavar="NAMES", help="contenders to leave out")
     parser.add_argument("--baseline", default="loopyard", choices=[contender.name for contender in CONTENDERS],
                         metavar="NAME", help="whose lead is shown (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=5, help="samples from each contender (default: %(default)s)")
@@ -104,8 +106,10 @@ def main() -> int:
     arguments = parse_arguments()
     rows = choose(SETS[arguments.set or ("all" if arguments.rows else "main")], arguments.rows or "*")
     contenders = choose(CONTENDERS, arguments.contenders)
+    if arguments.without:
+        contenders = [kept for kept in contenders if kept not in choose(CONTENDERS, arguments.without)]
     if arguments.list:
-        print(*(f"{row.name:28}{row.title}" for row in rows), sep="\n")
+        print(*(f"{row.name:32}{row.title}" for row in rows), sep="\n")
         print("\nContenders:", ", ".join(contender.name for contender in contenders))
         return 0
 
@@ -119,8 +123,7 @@ def main() -> int:
             print("\n" + report.markdown(results[-1], arguments.baseline), flush=True)
     if arguments.json:
         with arguments.json as file:
-            json.dump({"machine": machine, "baseline": arguments.baseline, "seconds": rig.seconds,
-                       "rows": [report.as_json(result, arguments.baseline) for result in results]}, file, indent=1)
+            json.dump({"machine": machine, "seconds": rig.seconds, "rows": list(map(asdict, results))}, file, indent=1)
     return int(any(result.failed for result in results))
 
 

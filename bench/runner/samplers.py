@@ -5,6 +5,7 @@ import json
 import math
 import os
 import select
+import socket
 import subprocess
 import tempfile
 import time
@@ -96,16 +97,16 @@ def make_identity(folder: str) -> str:
 @contextmanager
 def serving(rig: Rig, row: SocketRow, contender: Contender) -> Iterator[Callable[[float], Sample]]:
     """Yields a function that loads the contender's server for some seconds."""
-    service = row.mode if row.mode in ("frames", "udp") else "echo"
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
         address = f"unix:{folder}/socket" if row.unix else "127.0.0.1:0"
-        start: list[object] = [rig.program(contender, "server"), service, address, *contender.options]
+        start: list[object] = [rig.program(contender, "server"), row.service, address, "--loops", row.loops,
+                               *contender.options]
         if row.tls:
             start = [rig.program(contender, "tls"), *start[1:], "--identity", make_identity(folder)]
         if row.proxied:
-            upstream = Child([rig.programs / "bench-epoll-server", service, address], rig.load_cpu)
+            upstream = Child([rig.programs / "bench-epoll-server", row.service, address], rig.load_cpu)
             start = [rig.program(contender, "proxy"), running.enter_context(upstream).read_line()]
-        with Child(start, rig.server_cpu) as server:
+        with Child(start, rig.server_cpu if row.loops == 1 else None) as server:
             command = [rig.programs / "bench-load", row.mode, server.read_line(), "--server", server.pid,
                        "--connections", row.connections, "--size", row.size, "--frames", row.frames,
                        "--wait", "sleep" if row.client_sleeps else "spin", "--tls", "on" if row.tls else "off"]
@@ -136,6 +137,22 @@ def idle_sampler(rig: Rig, row: SocketRow, contender: Contender) -> Iterator[Sam
             return load(rig.seconds)
 
     yield sample
+
+
+@contextmanager
+def start_sampler(rig: Rig, row: SocketRow, contender: Contender) -> Iterator[Sampler]:
+    def milliseconds() -> float:
+        start = time.perf_counter()
+        with Child([rig.program(contender, "server"), row.service, "127.0.0.1:0", *contender.options]) as server:
+            host, port = server.read_line().split(":")
+            with socket.create_connection((host, int(port))) as client:
+                client.sendall(request := os.urandom(row.size))
+                if client.recv(row.size, socket.MSG_WAITALL) != request:
+                    raise Failed("a reply differs from its request")
+                return (time.perf_counter() - start) * 1e3
+
+    milliseconds()  # Brings its files into memory.
+    yield lambda: {"milliseconds": milliseconds()}
 
 
 def cpu_seconds(pid: int) -> float:
@@ -173,7 +190,8 @@ def http_sampler(rig: Rig, row: HttpRow, contender: Contender) -> Iterator[Sampl
 
 @contextmanager
 def task_sampler(rig: Rig, row: TaskRow, contender: Contender) -> Iterator[Sampler]:
-    command = [rig.program(contender, "tasks"), row.case, row.count, "--producers", row.producers, *contender.options]
+    command = [rig.program(contender, "tasks"), row.case, row.count, "--producers", row.producers,
+               "--size", row.size, *contender.options]
     with Child(command) as child:  # It pins its own threads.
         child.ask()
         # These cases have far less code to compile than a server has.
@@ -188,4 +206,4 @@ def sampler(rig: Rig, row: Row, contender: Contender) -> AbstractContextManager[
         return task_sampler(rig, row, contender)
     if isinstance(row, HttpRow):
         return http_sampler(rig, row, contender)
-    return (idle_sampler if row.mode == "idle" else traffic_sampler)(rig, row, contender)
+    return {"idle": idle_sampler, "start": start_sampler}.get(row.mode, traffic_sampler)(rig, row, contender)

@@ -5,9 +5,11 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelPipeline;
 import io.netty.handler.codec.DateFormatter;
 import io.netty.handler.codec.http.DefaultFullHttpResponse;
+import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.handler.codec.http.FullHttpResponse;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpHeaderValues;
+import io.netty.handler.codec.http.HttpObjectAggregator;
 import io.netty.handler.codec.http.HttpRequest;
 import io.netty.handler.codec.http.HttpRequestDecoder;
 import io.netty.handler.codec.http.HttpResponseEncoder;
@@ -25,8 +27,10 @@ final class NettyHttp extends ChannelInboundHandlerAdapter {
   private static long second;
   private static AsciiString date;
 
-  static void addTo(ChannelPipeline pipeline) {
-    pipeline.addLast(new HttpResponseEncoder(), new HttpRequestDecoder(4096, 8192, 8192, false), new NettyHttp());
+  static void addTo(ChannelPipeline pipeline, boolean takesBodies) {
+    pipeline.addLast(new HttpResponseEncoder(), new HttpRequestDecoder(4096, 8192, 256 << 10, false));
+    if (takesBodies) pipeline.addLast(new HttpObjectAggregator(NettyServer.MAX_BYTES));
+    pipeline.addLast(new NettyHttp());
   }
 
   private static AsciiString date() {
@@ -41,13 +45,15 @@ final class NettyHttp extends ChannelInboundHandlerAdapter {
   @Override
   public void channelRead(ChannelHandlerContext context, Object message) {
     if (message instanceof HttpRequest request) {
-      HttpResponseStatus status =
-          request.uri().equals("/plaintext") ? HttpResponseStatus.OK : HttpResponseStatus.NOT_FOUND;
-      FullHttpResponse response = new DefaultFullHttpResponse(HttpVersion.HTTP_1_1, status, BODY.duplicate(), false);
+      ByteBuf echoed = request instanceof FullHttpRequest whole ? whole.content().retain() : null;
+      boolean found = request.uri().equals(echoed != null ? "/echo" : "/plaintext");
+      FullHttpResponse response = new DefaultFullHttpResponse(HttpVersion.HTTP_1_1,
+          found ? HttpResponseStatus.OK : HttpResponseStatus.NOT_FOUND,
+          echoed != null ? echoed : BODY.duplicate(), false);
       response.headers()
           .add(HttpHeaderNames.DATE, date())
           .add(HttpHeaderNames.CONTENT_TYPE, HttpHeaderValues.TEXT_PLAIN)
-          .add(HttpHeaderNames.CONTENT_LENGTH, LENGTH);
+          .add(HttpHeaderNames.CONTENT_LENGTH, echoed != null ? echoed.readableBytes() : LENGTH);
       context.write(response, context.voidPromise());
     }
     ReferenceCountUtil.release(message);

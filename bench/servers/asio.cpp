@@ -25,10 +25,10 @@ using Acceptor = asio::basic_socket_acceptor<Stream, Executor>;
 
 /// Owned by the handler of its one pending operation.
 struct Connection {
-  Connection(Socket accepted, bool is_framed) : socket(std::move(accepted)), framed(is_framed) {}
+  Connection(Socket accepted, Service offered) : socket(std::move(accepted)), service(offered) {}
 
   Socket socket;
-  bool framed;
+  Service service;
   FrameBatcher frames;
   std::string output;
   std::vector<char> input = std::vector<char>(2048);
@@ -41,7 +41,8 @@ void reply(std::unique_ptr<Connection> owner, std::size_t received) {
   Connection& connection = *owner;
   connection.filled = received == connection.input.size();
   std::string_view bytes(connection.input.data(), received);
-  if (connection.framed) bytes = connection.frames.reply_to(bytes, connection.output);
+  if (connection.service != Service::echo)
+    bytes = connection.frames.reply_to(connection.service, bytes, connection.output);
   if (bytes.empty()) return read(std::move(owner));
   const auto without_size_cap = [](error_code error, std::size_t) { return error ? 0 : SIZE_MAX; };
   asio::async_write(connection.socket, asio::buffer(bytes.data(), bytes.size()), without_size_cap,
@@ -59,10 +60,10 @@ void read(std::unique_ptr<Connection> owner) {
                                     });
 }
 
-void accept(Acceptor& acceptor, bool framed) {
-  acceptor.async_accept([&acceptor, framed](error_code error, Socket socket) {
-    if (!error) read(std::make_unique<Connection>(std::move(socket), framed));
-    accept(acceptor, framed);
+void accept(Acceptor& acceptor, Service service) {
+  acceptor.async_accept([&acceptor, service](error_code error, Socket socket) {
+    if (!error) read(std::make_unique<Connection>(std::move(socket), service));
+    accept(acceptor, service);
   });
 }
 
@@ -83,16 +84,15 @@ class DatagramEcho {
   std::array<char, 65536> bytes_{};
 };
 
-void serve(const ServerArguments& arguments) {
+void serve(const ServerArguments& arguments, int fd) {
   asio::io_context context(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
-  const int fd = open_server_socket(arguments);
   if (arguments.service == Service::udp) {
     DatagramEcho echo(context.get_executor(), fd);
     echo.receive();
     context.run();
   } else {
     Acceptor acceptor(context.get_executor(), Stream(Address(arguments.address).data()->sa_family, 0), fd);
-    accept(acceptor, arguments.service == Service::frames);
+    accept(acceptor, arguments.service);
     context.run();
   }
 }
@@ -100,4 +100,4 @@ void serve(const ServerArguments& arguments) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
+int main(int argc, char** argv) { return bench::peer_main(argc, argv, bench::serve); }

@@ -52,7 +52,7 @@ void accept(Acceptor& acceptor, asio::ssl::context& tls) {
   });
 }
 
-void serve(const ServerArguments& arguments) {
+void serve(const ServerArguments& arguments, int fd) {
   asio::ssl::context tls(asio::ssl::context::tls_server);
   tls.use_certificate_chain_file(arguments.identity);
   tls.use_private_key_file(arguments.identity, asio::ssl::context::pem);
@@ -61,7 +61,7 @@ void serve(const ServerArguments& arguments) {
   SSL_CTX_set_num_tickets(tls.native_handle(), 1);
 
   asio::io_context context(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
-  Acceptor acceptor(context.get_executor(), tcp::v4(), open_server_socket(arguments));
+  Acceptor acceptor(context.get_executor(), tcp::v4(), fd);
   accept(acceptor, tls);
   context.run();
 }
@@ -69,4 +69,4 @@ void serve(const ServerArguments& arguments) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
+int main(int argc, char** argv) { return bench::peer_main(argc, argv, bench::serve); }

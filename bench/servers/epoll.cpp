@@ -13,7 +13,7 @@ namespace {
 
 class StreamServer {
  public:
-  StreamServer(int listener, bool framed) : listener_(listener), framed_(framed) {
+  StreamServer(int listener, Service service) : listener_(listener), service_(service) {
     watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
   }
 
@@ -52,7 +52,7 @@ class StreamServer {
     const ssize_t received = recv(fd, input_.data(), input_.size(), 0);
     if (received <= 0) return received < 0 && errno == EAGAIN;
     std::string_view reply(input_.data(), static_cast<std::size_t>(received));
-    if (framed_) reply = connection.frames.reply_to(reply, output_);
+    if (service_ != Service::echo) reply = connection.frames.reply_to(service_, reply, output_);
     if (reply.empty()) return true;
     const ssize_t sent = send(fd, reply.data(), reply.size(), 0);
     if (sent == std::ssize(reply)) return true;
@@ -80,7 +80,7 @@ class StreamServer {
 
   int poller_ = checked(epoll_create1(0), "epoll_create1");
   int listener_;
-  bool framed_;
+  Service service_;
   std::vector<Connection> connections_;  // By descriptor.
   std::vector<char> input_ = std::vector<char>(256 * 1024);
   std::string output_;
@@ -108,13 +108,12 @@ class StreamServer {
   }
 }
 
-void serve(const ServerArguments& arguments) {
-  const int fd = open_server_socket(arguments);
+void serve(const ServerArguments& arguments, int fd) {
   if (arguments.service == Service::udp) serve_datagrams(fd);
-  StreamServer(fd, arguments.service == Service::frames).run();
+  StreamServer(fd, arguments.service).run();
 }
 
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
+int main(int argc, char** argv) { return bench::peer_main(argc, argv, bench::serve); }

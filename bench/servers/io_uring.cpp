@@ -160,13 +160,13 @@ class RingServer {
   unsigned open_ = 0;
 };
 
-void serve(const ServerArguments& arguments) {
+void serve(const ServerArguments& arguments, int fd) {
   if (arguments.service != Service::echo) throw Unsupported("only stream echo is written for it");
   RingServer server;
-  server.run(open_server_socket(arguments));
+  server.run(fd);
 }
 
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
+int main(int argc, char** argv) { return bench::peer_main(argc, argv, bench::serve); }

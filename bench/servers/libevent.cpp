@@ -22,6 +22,13 @@ void echo_frames(bufferevent* stream, void*) {
   }
 }
 
+void echo_lines(bufferevent* stream, void*) {
+  evbuffer* input = bufferevent_get_input(stream);
+  for (ev_ssize_t end = 0; (end = evbuffer_search_eol(input, nullptr, nullptr, EVBUFFER_EOL_LF).pos) >= 0;) {
+    evbuffer_remove_buffer(input, bufferevent_get_output(stream), static_cast<std::size_t>(end) + 1);
+  }
+}
+
 template <bufferevent_data_cb OnRead>
 void on_accept(evconnlistener* listener, evutil_socket_t fd, sockaddr*, int, void*) {
   bufferevent* stream = bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE);
@@ -32,15 +39,16 @@ void on_accept(evconnlistener* listener, evutil_socket_t fd, sockaddr*, int, voi
   bufferevent_enable(stream, EV_READ);
 }
 
-void serve(const ServerArguments& arguments) {
+void serve(const ServerArguments& arguments, int fd) {
   if (arguments.service == Service::udp) throw Unsupported("bufferevents carry no datagrams");
   event_config* config = event_config_new();
   event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
   event_base* base = event_base_new_with_config(config);
   event_config_free(config);
-  const evconnlistener_cb accept =
-      arguments.service == Service::frames ? on_accept<echo_frames> : on_accept<echo_bytes>;
-  if (base == nullptr || evconnlistener_new(base, accept, nullptr, 0, 0, open_server_socket(arguments)) == nullptr) {
+  const evconnlistener_cb accept = arguments.service == Service::frames  ? on_accept<echo_frames>
+                                   : arguments.service == Service::lines ? on_accept<echo_lines>
+                                                                         : on_accept<echo_bytes>;
+  if (base == nullptr || evconnlistener_new(base, accept, nullptr, 0, 0, fd) == nullptr) {
     throw std::runtime_error("libevent could not start");
   }
   event_base_dispatch(base);
@@ -49,4 +57,4 @@ void serve(const ServerArguments& arguments) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
+int main(int argc, char** argv) { return bench::peer_main(argc, argv, bench::serve); }

@@ -11,7 +11,7 @@ namespace {
 
 /// The loop's `data`. A connection is a bare handle, whose own `data` is its FrameBatcher if it needs one.
 struct Shared {
-  bool framed = false;
+  Service service = Service::echo;
   std::string output;
   std::vector<char> input = std::vector<char>(20 * 65536);  // What libuv needs for its largest recvmmsg.
 };
@@ -51,7 +51,7 @@ void on_read(uv_stream_t* stream, ssize_t received, const uv_buf_t* buffer) {
   }
   std::string_view reply(buffer->base, static_cast<std::size_t>(received));
   if (auto* frames = static_cast<FrameBatcher*>(stream->data)) {
-    reply = frames->reply_to(reply, shared(stream->loop).output);
+    reply = frames->reply_to(shared(stream->loop).service, reply, shared(stream->loop).output);
   }
   if (!reply.empty()) write(stream, reply);
 }
@@ -70,7 +70,7 @@ template <typename Handle>
 void on_connection(uv_stream_t* listener, int status) {
   if (status < 0) return;
   uv_stream_t* stream = new_stream<Handle>(listener->loop);
-  if (shared(listener->loop).framed) stream->data = new FrameBatcher;
+  if (shared(listener->loop).service != Service::echo) stream->data = new FrameBatcher;
   check_status(uv_accept(listener, stream), "uv_accept");
   check_status(uv_read_start(stream, lend_input, on_read<Handle>), "uv_read_start");
 }
@@ -88,14 +88,13 @@ void on_datagram(uv_udp_t* socket, ssize_t received, const uv_buf_t* buffer, con
   uv_udp_try_send(socket, &reply, 1, sender);
 }
 
-void serve(const ServerArguments& arguments) {
+void serve(const ServerArguments& arguments, int fd) {
   Shared state;
-  state.framed = arguments.service == Service::frames;
+  state.service = arguments.service;
   uv_loop_t loop{};
   check_status(uv_loop_init(&loop), "uv_loop_init");
   loop.data = &state;
   uv_udp_t datagrams{};
-  const int fd = open_server_socket(arguments);
   if (arguments.service == Service::udp) {
     check_status(uv_udp_init_ex(&loop, &datagrams, UV_UDP_RECVMMSG), "uv_udp_init_ex");
     check_status(uv_udp_open(&datagrams, fd), "uv_udp_open");
@@ -111,4 +110,4 @@ void serve(const ServerArguments& arguments) {
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return bench::server_main(argc, argv, bench::serve); }
+int main(int argc, char** argv) { return bench::peer_main(argc, argv, bench::serve); }

@@ -26,13 +26,15 @@ public final class NettyTasks {
   private final EventLoopGroup group = new NioEventLoopGroup(4);
   private final EventLoop loop = group.next();
   private final Runnable tick = () -> add(1);
+  private final NettyClients clients;
   private final String name;
   private final int count;
   private final int producers;
   private final int[] delays;
   private final Future<?>[] timers;
 
-  private NettyTasks(String name, int count, int producers) {
+  private NettyTasks(String name, int count, int producers, int size) throws Exception {
+    clients = new NettyClients(loop, size);
     this.name = name;
     this.count = count;
     this.producers = producers;
@@ -53,6 +55,9 @@ public final class NettyTasks {
     switch (name) {
       case "submit" -> submitAndGet();
       case "next" -> chooseLoops();
+      case "start" -> startAndStop();
+      case "call" -> clients.answerCalls(count);
+      case "write" -> clients.writeMessages(count);
       default -> runTallied();
     }
     long elapsed = System.nanoTime() - start;
@@ -120,6 +125,14 @@ public final class NettyTasks {
     }
   }
 
+  private void startAndStop() throws InterruptedException {
+    for (int i = 0; i < count; ++i) {
+      EventLoopGroup fresh = new NioEventLoopGroup(1);
+      fresh.submit(() -> {}).sync();
+      fresh.shutdownGracefully(0, 0, TimeUnit.SECONDS).sync();
+    }
+  }
+
   private void chooseLoops() {
     EventLoop previous = null;
     for (int i = 0; i < count; ++i) {
@@ -149,7 +162,7 @@ public final class NettyTasks {
     return null;
   }
 
-  private static void require(boolean condition, String otherwise) {
+  static void require(boolean condition, String otherwise) {
     if (!condition) exit(1, otherwise);
   }
 
@@ -160,10 +173,10 @@ public final class NettyTasks {
 
   public static void main(String[] arguments) throws Exception {
     Thread.setDefaultUncaughtExceptionHandler((thread, error) -> exit(1, error.toString()));
-    require(String.join(" ", arguments).matches("\\w+ [1-9]\\d*( --producers [1-9]\\d*)?"),
-        "expected CASE COUNT [--producers N]");
-    int producers = arguments.length == 4 ? Integer.parseInt(arguments[3]) : 1;
-    NettyTasks cases = new NettyTasks(arguments[0], Integer.parseInt(arguments[1]), producers);
+    require(String.join(" ", arguments).matches("\\w+ [1-9]\\d* --producers [1-9]\\d* --size [1-9]\\d*"),
+        "expected CASE COUNT --producers N --size BYTES");
+    NettyTasks cases = new NettyTasks(
+        arguments[0], Integer.parseInt(arguments[1]), Integer.parseInt(arguments[3]), Integer.parseInt(arguments[5]));
     cases.pinThreads();
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
     while (input.readLine() != null) System.out.println(cases.nanosecondsAnOperation());

@@ -2,7 +2,7 @@
 
 // The executor cases, written once. What every program is to the runner:
 //
-//   bench-NAME-tasks CASE COUNT [--producers N] [--strategy NAME]
+//   bench-NAME-tasks CASE COUNT [--producers N] [--size BYTES] [--transport NAME] [--strategy NAME] [--api coroutine]
 //
 // For each line on its standard input it runs the case once and prints the nanoseconds that one operation took.
 //
@@ -23,6 +23,10 @@
 //                                                 a hundred to each, and completes them.
 //   void await_steps(std::size_t count, Task);    [caller] A coroutine on the loop that, `count` times, awaits a trip
 //                                                 through the task queue and then calls the task.
+//   void call(const Address&, Text, Listener);    [loop] Connects, sends the text, calls `listener(reply)` with the
+//                                                 first bytes that come back, and resets the connection.
+//   void connect(const Address&);                 [caller] Opens the connection for `write`.
+//   void write(Text);                             [caller] The text is lent for the call.
 
 #include <sched.h>
 #include <semaphore.h>
@@ -33,19 +37,24 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
-#include "common/program.hpp"
+#include "tasks/partner.hpp"
 
 namespace bench {
 
 using Delay = std::chrono::milliseconds;
+using Text = std::string_view;
 
 struct TaskArguments {
   std::string name;
   std::size_t count;
   std::size_t producers;
-  std::string strategy;  ///< Empty for the default. Peers have no choice.
+  std::size_t size;
+  std::string transport;  ///< Empty for the default. Peers have no choice of this or of the strategy.
+  std::string strategy;
+  bool uses_coroutines;
 };
 
 /// Counts what the loop ran, on cache lines that no producer touches, and wakes the caller at the goal.
@@ -89,6 +98,8 @@ class Cases {
     const bool cancelled = arguments.name == "cancel";
     std::uniform_int_distribution<Delay::rep> delay(cancelled ? 1000 : 0, cancelled ? 60000 : 9);
     while (delays_.size() + 1 < timers_.size()) delays_.emplace_back(delay(random));
+    const auto letter = [&random] { return static_cast<char>(random() >> 8); };
+    std::generate_n(std::back_inserter(bytes_), messages_a_batch() * arguments.size, letter);
     pin_threads();
   }
 
@@ -130,7 +141,19 @@ class Cases {
     void operator()(std::size_t result) const { tally->add(result); }
   };
 
+  /// Checks a reply, and makes the next call.
+  struct Caller {
+    Cases* cases;
+    void operator()(Text reply) const {
+      if (reply != cases->message(0)) throw std::runtime_error("a reply differs from its request");
+      cases->tally_.add();
+      cases->call_again();
+    }
+  };
+
   void run(const std::string& name) {
+    if (name == "start") return start_and_stop();
+    if (name == "write") return write_messages();
     if (name == "submit") return submit_and_get();
     if (name == "next") return choose_loops();
     tally_.expect(name == "cancel" ? 1 : count_);
@@ -150,9 +173,11 @@ class Cases {
       chain_steps();
     } else if (name == "await") {
       await_steps();
+    } else if (name == "call") {
+      answer_calls();
     } else {
       throw std::invalid_argument(
-          "expected execute, large, repost, fire, cancel, submit, listener, then, next or await");
+          "expected execute, large, repost, fire, cancel, submit, listener, then, next, await, start, call or write");
     }
     tally_.wait();
   }
@@ -231,6 +256,62 @@ class Cases {
     }
   }
 
+  void start_and_stop() {
+    for (std::size_t i = 0; i < count_; ++i) {
+      tally_.expect(1);
+      Adapter fresh(arguments_);
+      fresh.execute(tick_);
+      tally_.wait();
+    }
+  }
+
+  void answer_calls() {
+    if constexpr (requires { adapter_.call(partner_.address(), Text(), Caller{}); }) {
+      adapter_.execute([this] {
+        calls_left_ = count_;
+        for (int at_once = 0; at_once < 16; ++at_once) call_again();
+      });
+      for (std::size_t i = 0; i < count_; ++i) {
+        partner_.accept();
+        partner_.expect(message(0));
+        partner_.send(message(0));
+      }
+    } else {
+      throw Unsupported("no client is written for it");
+    }
+  }
+
+  void call_again() {
+    if (calls_left_ == 0) return;
+    --calls_left_;
+    adapter_.call(partner_.address(), message(0), Caller{this});
+  }
+
+  /// The caller also reads what it wrote, one batch behind, so the loop always has work.
+  void write_messages() {
+    if constexpr (requires { adapter_.write(Text()); }) {
+      if (!partner_.is_connected()) {
+        adapter_.connect(partner_.address());
+        partner_.accept();
+      }
+      Text unread;
+      for (std::size_t left = count_; left != 0;) {
+        const std::size_t batch = std::min(left, messages_a_batch());
+        for (std::size_t i = 0; i < batch; ++i) adapter_.write(message(i));
+        partner_.expect(std::exchange(unread, Text(bytes_).substr(0, batch * arguments_.size)));
+        left -= batch;
+      }
+      partner_.expect(unread);
+    } else {
+      throw Unsupported("no client is written for it");
+    }
+  }
+
+  [[nodiscard]] std::size_t messages_a_batch() const {
+    return std::clamp<std::size_t>(256 * 1024 / arguments_.size, 1, 4096);
+  }
+  [[nodiscard]] Text message(std::size_t index) const { return {&bytes_[index * arguments_.size], arguments_.size}; }
+
   /// Gives the loop the first allowed CPU, and the caller and its producers the others.
   void pin_threads() {
     cpu_set_t others;
@@ -263,6 +344,9 @@ class Cases {
   TaskArguments arguments_;
   std::size_t count_;
   std::vector<Delay> delays_;
+  std::string bytes_;
+  std::size_t calls_left_ = 0;
+  Partner partner_;
   Adapter adapter_;
   std::vector<typename Adapter::Timer> timers_;
 };
@@ -270,11 +354,18 @@ class Cases {
 template <typename Adapter>
 int tasks_main(int argc, char** argv) {
   return exit_status_of([&] {
-    const CommandLine line(argc, argv, "CASE COUNT [--producers N] [--strategy NAME]", {"--producers", "--strategy"});
-    const TaskArguments arguments{line.first(), parse_number<std::size_t>(line.second()),
+    const CommandLine line(
+        argc, argv, "CASE COUNT [--producers N] [--size BYTES] [--transport NAME] [--strategy NAME] [--api coroutine]",
+        {"--producers", "--size", "--transport", "--strategy", "--api"});
+    const TaskArguments arguments{line.first(),
+                                  parse_number<std::size_t>(line.second()),
                                   parse_number<std::size_t>(line.option("--producers", "1")),
-                                  line.option("--strategy")};
-    if (arguments.count == 0 || arguments.producers == 0) throw std::invalid_argument("expected numbers above 0");
+                                  parse_number<std::size_t>(line.option("--size", "64")),
+                                  line.option("--transport"),
+                                  line.option("--strategy"),
+                                  line.option("--api") == "coroutine"};
+    if (arguments.count == 0 || arguments.producers == 0 || arguments.size == 0)
+      throw std::invalid_argument("expected numbers above 0");
     Cases<Adapter> cases(arguments);
     for (int letter = 0; (letter = std::getchar()) != EOF;) {
       if (letter == '\n') print_line(std::to_string(cases.nanoseconds_an_operation()));

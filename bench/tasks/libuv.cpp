@@ -25,6 +25,11 @@ class Libuv {
 
   ~Libuv() {
     execute([this] { uv_stop(&loop_); });
+    thread_.join();
+    if (has_timers_) return;  // They have gone already, and closing would visit them.
+    uv_close(reinterpret_cast<uv_handle_t*>(&wake_), nullptr);
+    uv_run(&loop_, UV_RUN_DEFAULT);
+    uv_loop_close(&loop_);
   }
 
   template <typename Task>
@@ -39,6 +44,7 @@ class Libuv {
   template <typename Task>
   void schedule(Timer& timer, Task& task, Delay delay) {
     if (timer.loop == nullptr) uv_timer_init(&loop_, &timer);
+    has_timers_ = true;
     timer.data = &task;
     const auto on_fire = [](uv_timer_t* fired) { (*static_cast<Task*>(fired->data))(); };
     uv_timer_start(&timer, on_fire, static_cast<std::uint64_t>(delay.count()), 0);
@@ -62,6 +68,7 @@ class Libuv {
 
   uv_loop_t loop_{};
   uv_async_t wake_{};
+  bool has_timers_ = false;
   std::mutex mutex_;
   std::vector<std::function<void()>> queued_;
   std::vector<std::function<void()>> running_;

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include <loopyard/connection.hpp>
 #include <loopyard/loopyard.hpp>
 
 #include "tasks/cases.hpp"
@@ -13,7 +14,9 @@ class Loopyard {
   using Timer = loopyard::ScheduledFuture<void>;
 
   explicit Loopyard(const bench::TaskArguments& arguments)
-      : group_(engine_.add_group("tasks", options_for(arguments))), loop_(group_[0]) {}
+      : group_(engine_.add_group("tasks", options_for(arguments))),
+        loop_(group_[0]),
+        uses_coroutines_(arguments.uses_coroutines) {}
 
   template <typename Task>
   void execute(Task task) {
@@ -61,9 +64,45 @@ class Loopyard {
     });
   }
 
+  template <typename Listener>
+  void call(const bench::Address& server, bench::Text request, Listener listener) {
+    if (address_.empty()) address_ = server.text();
+    if (uses_coroutines_) return void(loopyard::spawn(loop_, converse<Listener>, address_, request, listener));
+    const auto handlers = [=](loopyard::Pipeline& pipeline) {
+      pipeline.emplace_back<Call<Listener>>(request, listener);
+    };
+    static_cast<void>(loopyard::Bootstrap(loop_).pipeline(handlers).connect(address_));
+  }
+
+  void connect(const bench::Address& server) { channel_ = loopyard::Bootstrap(loop_).connect(server.text()).get(); }
+  void write(bench::Text text) const { channel_.write(text); }
+
  private:
+  template <typename Listener>
+  struct Call final : loopyard::Handler<loopyard::ByteView> {
+    Call(bench::Text text, Listener hears) : request(text), listener(hears) {}
+
+    void on_active(Context& context) override { context.write(request); }
+    void on_read(Context& context, loopyard::ByteView reply) override {
+      context.abort();
+      listener(reply.text());
+    }
+
+    bench::Text request;
+    Listener listener;
+  };
+
+  template <typename Listener>
+  static loopyard::Coroutine<> converse(std::string address, bench::Text request, Listener listener) {
+    loopyard::Connection connection = co_await loopyard::Connection::connect(std::move(address));
+    co_await connection.write(request);
+    const loopyard::Received reply = co_await connection.read();
+    listener(reply.bytes.text());
+    connection.channel().abort();
+  }
+
   static loopyard::GroupOptions options_for(const bench::TaskArguments& arguments) {
-    loopyard::GroupOptions options{.threads = arguments.name == "next" ? 4 : 1};
+    loopyard::GroupOptions options{.threads = arguments.name == "next" ? 4 : 1, .transport = arguments.transport};
     if (!arguments.strategy.empty()) options.select_strategy = std::string_view(arguments.strategy);
     return options;
   }
@@ -71,6 +110,9 @@ class Loopyard {
   loopyard::Engine engine_;
   loopyard::EventLoopGroup& group_;
   loopyard::EventLoop& loop_;
+  bool uses_coroutines_;
+  std::string address_;
+  loopyard::Channel channel_;
 };
 
 }  // namespace
