@@ -114,7 +114,8 @@ Row = SocketRow | HttpRow | TaskRow
 
 def write_row(size: int, count: int) -> TaskRow:
     label = byte_size(size)
-    return TaskRow(f"write-{label.replace(' ', '')}", f"`write` of {label} from another thread", "write", count, 1, size)
+    name = f"write-{label.replace(' ', '')}"
+    return TaskRow(name, f"`write` of {label} from another thread", "write", count, size=size)
 
 
 # The churn, UDP and Unix rows compare with the floor, Asio and libuv.

@@ -24,10 +24,7 @@ struct Echo final : Handler<Message> {
 };
 
 struct LineEcho final : Handler<ByteView> {
-  void on_read(Context& context, ByteView line) override {
-    context.write(line);
-    context.write("\n");
-  }
+  void on_read(Context& context, ByteView line) override { context.write(line, "\n"); }
 };
 
 Coroutine<> echo(Connection& connection) {
