@@ -139,6 +139,7 @@ void Loop::finish(const Failure& cause) noexcept {
   pulse_.leave();
   mailbox_.pool().trim(0);
   output_pool_.trim(0);
+  spare_room_ = {};
   while (Slabs::pool().has_surplus()) Slabs::pool().trim_some();
   if (simulator_ != nullptr && running_in_) {
     forget_simulated_loop(*this);

@@ -13,6 +13,7 @@
 #include "loop/load_meter.hpp"
 #include "loop/mailbox.hpp"
 #include "loop/shutdown_hooks.hpp"
+#include "loop/spare_room.hpp"
 #include "loop/switchboard.hpp"
 #include "loop/termination.hpp"
 #include "loop/timers.hpp"
@@ -120,6 +121,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   [[nodiscard]] Switchboard& sockets() noexcept { return sockets_; }
   [[nodiscard]] Backlog& backlog() noexcept { return backlog_; }
   [[nodiscard]] PagePool& output_pool() noexcept { return output_pool_; }
+  [[nodiscard]] SpareRoom& spare_room() noexcept { return spare_room_; }
 
   /// Room for the list that one call to the transport borrows, so that no send has to clear its own.
   [[nodiscard]] std::array<ByteView, max_send_pieces>& send_pieces() noexcept { return send_pieces_; }
@@ -263,6 +265,7 @@ class Loop final : public ManualLoop, public Home, public SteppedLoop {
   Switchboard sockets_{*this};
   WakeSocket wake_socket_{*this};
   PagePool output_pool_;
+  SpareRoom spare_room_;
   std::array<ByteView, max_send_pieces> send_pieces_;
   MemberTimer<Loop, &Loop::trim> trim_timer_{*this};
   Residents residents_;

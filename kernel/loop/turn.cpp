@@ -180,13 +180,14 @@ void Loop::run_after_turn_tasks() noexcept {
 
 bool Loop::has_surplus() noexcept {
   return mailbox_.pool().has_surplus() || output_pool_.has_surplus() || Slabs::pool().has_surplus() ||
-         timers_.wheel().has_surplus();
+         spare_room_.has_surplus() || timers_.wheel().has_surplus();
 }
 
 void Loop::trim() noexcept {
   // A loop that is still busy would only map the pages again.
   if (load_.busy_ratio(now()) > 0.25) return;
   for (PagePool* pool : {&mailbox_.pool(), &output_pool_, &Slabs::pool()}) pool->trim_some();
+  spare_room_.trim_some();
   if (timers_.wheel().has_surplus()) timers_.wheel().trim();
   if (has_surplus()) timers_.arm(trim_timer_, after(now(), trim_pause));
 }

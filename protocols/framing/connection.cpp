@@ -194,9 +194,9 @@ void Connection::Wait::require_turn() const {
 bool Connection::Read::await_ready() {
   require_turn();
   State& state = *state_;
-  if (state.held.capacity() != 0) {
+  if (const std::size_t room = state.held.capacity(); room != 0) {
     state.held.trim();
-    if (state.context != nullptr) state.context->hold_input(state.held.capacity());
+    if (state.context != nullptr && state.held.capacity() != room) state.context->hold_input(state.held.capacity());
   }
   if (state.available() >= least_ || least_ > max_read_bytes || state.input_end || state.context == nullptr)
     return true;

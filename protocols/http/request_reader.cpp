@@ -9,6 +9,7 @@
 #include <boost/beast/http/status.hpp>
 #include <boost/version.hpp>
 
+#include <loopyard/detail/buffer.hpp>
 #include <loopyard/http/field_lines.hpp>
 
 namespace loopyard::http {
@@ -159,7 +160,7 @@ struct RequestReader::Body {
   std::string text;
   Reading head;
   Parser parser;
-  std::string gathered;
+  loopyard::detail::Buffer gathered;
   bool is_streamed = false;
   bool follows_chunk = false;
 };
@@ -248,8 +249,8 @@ std::size_t RequestReader::read_body(std::string_view input, const ServerOptions
     request.part = Part::piece;
     return used;
   }
-  body.gathered.append(request.body.text());
-  request.body = body.gathered;
+  body.gathered.append(request.body);
+  request.body = body.gathered.view();
   request.part = body.is_streamed ? Part::end : Part::whole;
   is_given_ = reading.gives = body.parser.is_done();
   return used;

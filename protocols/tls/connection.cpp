@@ -38,7 +38,7 @@ const BIO_METHOD* Connection::bio_method() {
     BIO_meth_set_write_ex(made, [](BIO* bio, const char* from, std::size_t size, std::size_t* count) {
       BIO_clear_retry_flags(bio);
       try {
-        append(static_cast<Connection*>(BIO_get_data(bio))->output_, {from, size});
+        static_cast<Connection*>(BIO_get_data(bio))->output_.append({from, size});
       } catch (const std::bad_alloc&) {
         return 0;
       }

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
+#include <loopyard/detail/buffer.hpp>
 #include <loopyard/tls.hpp>
 
-#include "buffers.hpp"
 #include "credentials.hpp"
 
 namespace loopyard::tls {
@@ -39,7 +39,7 @@ class Connection {
 
   [[nodiscard]] bool encrypt(ByteView data) noexcept;
   [[nodiscard]] bool notify_close() noexcept;
-  [[nodiscard]] Buffer& output() noexcept { return output_; }
+  [[nodiscard]] detail::Buffer& output() noexcept { return output_; }
 
   /// The input that OpenSSL keeps until a record, or the handshake, is whole.
   [[nodiscard]] std::size_t gathered_bytes() const noexcept { return gathered_bytes_; }
@@ -59,7 +59,7 @@ class Connection {
   std::string server_name_;
   ByteView input_;
   std::size_t gathered_bytes_ = 0;
-  Buffer output_;
+  detail::Buffer output_;
   Owned<SSL> ssl_;
 };
 

@@ -114,7 +114,7 @@ void TlsHandler::fail(Context& context, const Failure& failure) {
 void TlsHandler::give_up(Context& context, const Failure& failure) {
   stage_ = Stage::over;
   context.hold_output(0);
-  tls::recycle(gathered_);
+  gathered_ = {};
   held_input_ = {};
   if (handshake_timer_.is_valid()) std::exchange(handshake_timer_, {}).cancel();
   if (handshake_) handshake_->try_failure(failure);

@@ -19,7 +19,7 @@ void TlsHandler::on_write(Context& context, ByteView data) {
   if (output_ != Output::open || stage_ == Stage::over || data.empty()) return;
   if (stage_ != Stage::established) return hold(context, data);
   send_soon(context);
-  if (gathered_.size() + data.size() < tls::record_bytes) return tls::append(gathered_, data);
+  if (gathered_.size() + data.size() < tls::record_bytes) return gathered_.append(data);
   write_large(context, data);
 }
 
@@ -29,7 +29,7 @@ void TlsHandler::send_soon(Context& context) {
 
 void TlsHandler::hold(Context& context, ByteView data) {
   if (gathered_.size() > cap_of(context)) return cut_off(context, Errc::too_much_queued);
-  gathered_.insert(gathered_.end(), data.begin(), data.end());
+  gathered_.append(data);
   context.hold_output(gathered_.size());
 }
 
@@ -41,10 +41,10 @@ void TlsHandler::write_large(Context& context, ByteView data) {
 
   if (!gathered_.empty()) {
     const ByteView filling = data.first(tls::record_bytes - gathered_.size());
-    tls::append(gathered_, filling);
+    gathered_.append(filling);
     data = data.skip(filling.size());
-    if (!seal(context, gathered_)) return;
-    tls::recycle(gathered_);
+    if (!seal(context, gathered_.view())) return;
+    gathered_ = {};
   }
   if (!is_divisible) {
     if (seal(context, data)) send_records(context);
@@ -56,7 +56,7 @@ void TlsHandler::write_large(Context& context, ByteView data) {
     if (!seal(context, data.first(tls::record_bytes))) return;
     data = data.skip(tls::record_bytes);
   }
-  if (!data.empty()) tls::append(gathered_, data);
+  if (!data.empty()) gathered_.append(data);
 }
 
 bool TlsHandler::seal(Context& context, ByteView data) {
@@ -67,7 +67,7 @@ bool TlsHandler::seal(Context& context, ByteView data) {
 
 void TlsHandler::send_gathered(Context& context) {
   if (stage_ != Stage::established) return;
-  if (!gathered_.empty() && seal(context, gathered_)) tls::recycle(gathered_);
+  if (!gathered_.empty() && seal(context, gathered_.view())) gathered_ = {};
   const std::vector<Promise<void>> promises = std::exchange(unconfirmed_, {});
   send_records(context);
   for (const Promise<void>& written : promises) context.confirm(written);
@@ -75,9 +75,8 @@ void TlsHandler::send_gathered(Context& context) {
 
 void TlsHandler::send_records(Context& context) {
   if (connection_->output().empty()) return;
-  tls::Buffer records = std::exchange(connection_->output(), {});
-  context.write(ByteView(records));
-  tls::recycle(records);
+  const detail::Buffer records = std::exchange(connection_->output(), {});
+  context.write(records.view());
 }
 
 void TlsHandler::on_confirm(Context& context, const Promise<void>& written) {

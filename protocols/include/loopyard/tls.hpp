@@ -99,8 +99,8 @@ class TlsHandler final : public Codec<ByteView, ByteView> {
   Future<void> handshake_timer_;
   TlsLimits limits_;
 
-  detail::HeldBytes held_input_;     // records that a pause kept from being decrypted
-  std::vector<std::byte> gathered_;  // writes that are not encrypted yet
+  detail::HeldBytes held_input_;  // records that a pause kept from being decrypted
+  detail::Buffer gathered_;       // writes that are not encrypted yet
   std::vector<Promise<void>> unconfirmed_;
 
   Stage stage_ = Stage::waiting;

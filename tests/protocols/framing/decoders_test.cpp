@@ -213,8 +213,9 @@ TEST(Decoders, GiveTheSameHoweverTheInputIsSplitOrPaused) {
 }
 
 #if defined(__GLIBC__)
+std::size_t heap() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
 TEST(Decoders, KeepNeitherAClaimedSizeNorWhatTheySkip) {
-  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
   const std::string block(1 << 16, 'x');
   Desk claimed(with<LengthFieldDecoder>());
   Desk skipped(with<LengthFieldDecoder>());
@@ -228,6 +229,26 @@ TEST(Decoders, KeepNeitherAClaimedSizeNorWhatTheySkip) {
   EXPECT_LT(heap(), before + 200'000);
   EXPECT_THAT(skipped.lines, ElementsAre("<too long>"));
   EXPECT_THAT(line.feed("\nok\n"), ElementsAre("<too long>", "ok"));
+}
+
+TEST(Decoders, UseALargeFramesRoomAgainAndLetGoOfItWhenTheLoopIsQuiet) {
+  constexpr std::size_t size = 3 << 20;
+  const std::string body = numbered_bytes(size);
+  if (heap() < size) GTEST_SKIP() << "a sanitizer has replaced the allocator";
+  Desk desk(with<LengthFieldDecoder>());
+  const auto heap_after_a_frame = [&] {
+    desk.feed("\0\x30\0\0"s);
+    for (std::size_t at = 0; at < size; at += 100'000) desk.feed(std::string_view(body).substr(at, 100'000));
+    EXPECT_TRUE(std::exchange(desk.lines, {}) == Transcript{body});
+    return heap();
+  };
+  const std::size_t before = heap();
+  const std::size_t kept = heap_after_a_frame();
+  EXPECT_GT(kept, before + size);
+  for (int frame = 0; frame < 3; ++frame) EXPECT_LT(heap_after_a_frame(), kept + 200'000);
+  desk.channel.advance_time(5s);
+  desk.channel.run_pending_tasks();
+  EXPECT_LT(heap(), before + 200'000);
 }
 #endif
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
+#include <utility>
 
-#include <loopyard/bytes.hpp>
+#include <loopyard/detail/buffer.hpp>
 
 namespace loopyard::detail {
 
@@ -11,12 +11,12 @@ namespace loopyard::detail {
 /// goes.
 class HeldBytes {
  public:
-  [[nodiscard]] ByteView view() const noexcept { return ByteView(bytes_).skip(used_); }
+  [[nodiscard]] ByteView view() const noexcept { return bytes_.view().skip(used_); }
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size() - used_; }
   [[nodiscard]] std::size_t capacity() const noexcept { return bytes_.capacity(); }
   [[nodiscard]] bool empty() const noexcept { return bytes_.size() == used_; }
 
-  void append(ByteView data) { bytes_.insert(bytes_.end(), data.begin(), data.end()); }
+  void append(ByteView data) { bytes_.append(data); }
 
   /// Views of those bytes last until `append` or `trim`.
   void consume(std::size_t count) noexcept { used_ += count; }
@@ -24,12 +24,14 @@ class HeldBytes {
   /// Gives back the room of what was consumed, once that is the greater part.
   void trim() {
     if (used_ == 0 || used_ < size()) return;
-    bytes_ = std::vector<std::byte>(view().begin(), view().end());
+    Buffer rest;
+    rest.append(view());
+    bytes_ = std::move(rest);
     used_ = 0;
   }
 
  private:
-  std::vector<std::byte> bytes_;
+  Buffer bytes_;
   std::size_t used_ = 0;
 };
 
