@@ -15,9 +15,16 @@ extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(readability-identifier-n
 namespace loopyard::detail {
 namespace {
 
-constexpr std::size_t class_count = 32;
-constexpr std::size_t class_of(std::size_t size) { return (size - 1) / 16; }
-constexpr std::size_t bytes_of(std::size_t size_class) { return (size_class + 1) * 16; }
+// Sizes go up in steps of 16 bytes, and from 512 in steps of 256, far enough for the copy of a packet.
+constexpr std::size_t fine_classes = 32;
+constexpr std::size_t class_count = fine_classes + 14;
+
+constexpr std::size_t class_of(std::size_t size) {
+  return size <= 512 ? (size - 1) / 16 : fine_classes + (size - 513) / 256;
+}
+constexpr std::size_t bytes_of(std::size_t size_class) {
+  return size_class < fine_classes ? (size_class + 1) * 16 : 512 + (size_class - fine_classes + 1) * 256;
+}
 
 constexpr std::size_t batch = 32;
 

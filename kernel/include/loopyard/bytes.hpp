@@ -61,9 +61,10 @@ class Bytes {
   Bytes() noexcept = default;
 
   /// Copies `source`.
-  explicit Bytes(ByteView source) : size_(source.size()) {
+  template <class Allocator = std::allocator<std::byte>>
+  explicit Bytes(ByteView source, const Allocator& allocator = {}) : size_(source.size()) {
     if (source.empty()) return;
-    auto copy = std::make_shared_for_overwrite<std::byte[]>(size_);
+    auto copy = std::allocate_shared_for_overwrite<std::byte[]>(allocator, size_);
     std::memcpy(copy.get(), source.data(), size_);
     data_ = std::move(copy);
   }

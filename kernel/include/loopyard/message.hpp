@@ -8,6 +8,7 @@
 
 #include <loopyard/bytes.hpp>
 #include <loopyard/chooser.hpp>
+#include <loopyard/detail/recycled.hpp>
 
 namespace loopyard {
 
@@ -62,7 +63,9 @@ struct Parcel {
 /// A type that borrows has a `to_owned()` whose result converts back to it.
 template <class Message>
 auto own(Message&& message) {
-  if constexpr (requires { message.to_owned(); }) {
+  if constexpr (std::is_same_v<std::remove_cvref_t<Message>, ByteView>) {
+    return Bytes(message, RecyclingAllocator<std::byte>());
+  } else if constexpr (requires { message.to_owned(); }) {
     return message.to_owned();
   } else {
     return std::forward<Message>(message);

@@ -55,7 +55,7 @@ struct OwnedMessage {
   operator Message() const noexcept { return {opcode, data, code}; }
 };
 
-inline OwnedMessage Message::to_owned() const { return {opcode, data.to_owned(), code}; }
+inline OwnedMessage Message::to_owned() const { return {opcode, loopyard::detail::own(data), code}; }
 
 /// A user event.
 struct Pong {

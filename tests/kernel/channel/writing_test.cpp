@@ -34,6 +34,17 @@ TEST_P(Writing, AnythingThatHoldsBytesCanBeWrittenAndDroppedAtOnce) {
   EXPECT_TRUE(receives(pair.server, "literal string a view of a long temporary v owned"));
 }
 
+TEST_P(Writing, CopiesOfEverySizeCrossFromAnotherThread) {
+  const Pair pair = connected_pair();
+  std::string sent;
+  for (std::size_t size = 1; size < 4300; size += 7) {
+    const std::string bytes = numbered_bytes(size, sent.size());
+    pair.client.write(ByteView(bytes));
+    sent += bytes;
+  }
+  EXPECT_TRUE(receives(pair.server, sent));
+}
+
 TEST_P(Writing, SmallWritesAreGatheredUntilAFlushOrTheEndOfThePhase) {
   const Pair pair = connected_pair();
   on_loop(pair.client, [&] {

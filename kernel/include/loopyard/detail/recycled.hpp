@@ -17,4 +17,19 @@ struct Recycled {
   }
 };
 
+/// The same for standard containers and `std::allocate_shared`.
+template <class T>
+struct RecyclingAllocator {
+  static_assert(alignof(T) <= 16);
+  using value_type = T;
+
+  RecyclingAllocator() noexcept = default;
+  template <class Other>
+  RecyclingAllocator(RecyclingAllocator<Other> /*other*/) noexcept {}
+
+  [[nodiscard]] T* allocate(std::size_t count) { return static_cast<T*>(Recycled::operator new(count * sizeof(T))); }
+  void deallocate(T* objects, std::size_t count) noexcept { Recycled::operator delete(objects, count * sizeof(T)); }
+  friend bool operator==(RecyclingAllocator, RecyclingAllocator) noexcept = default;
+};
+
 }  // namespace loopyard::detail
