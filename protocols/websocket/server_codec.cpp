@@ -27,8 +27,8 @@ void ServerCodec::on_active(Context& context) {
 std::size_t ServerCodec::decode(Context& context, ByteView input) {
   if (is_finishing_) return input.size();
   silent_intervals_ = 0;
-  if (!receiver_) receiver_ = std::make_unique<Receiver>(options_.max_message_bytes);
-  const Receiver::Step step = receiver_->read(input);
+  if (!receiver_) receiver_ = Receiver::take();
+  const Receiver::Step step = receiver_->read(input, options_.max_message_bytes);
   if (step.failure != 0) {
     finish(context, step.failure);
     return input.size();
@@ -52,7 +52,7 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
 std::size_t ServerCodec::gathered_bytes() const noexcept { return receiver_ ? receiver_->gathered_bytes() : 0; }
 
 void ServerCodec::on_read_complete(Context& context) {
-  if (receiver_ && receiver_->is_between_messages()) receiver_.reset();
+  if (receiver_ && receiver_->is_between_messages()) Receiver::give_back(std::move(receiver_));
   ByteDecoder::on_read_complete(context);
 }
 

@@ -74,6 +74,7 @@ TEST_F(WebSocket, EachBreachGetsItsCloseCodeHoweverItIsSplit) {
       {masked(ping & ~last, "fragmented"), code(1002)},
       {masked(ping, std::string(126, 'x')), code(1002)},
       {"\x82\xfe\x00\x01mask!"s, code(1002)},
+      {"\x82\xff" + big_endian(0xffff, 8) + "mask", code(1002)},
       {masked(last | text, "\xed\xa0\x80"), code(1007)},
       {masked(text, "\xe2\x82") + masked(last | more, ""), code(1007)},
       {masked(binary, std::string(150, 'x')) + masked(more, std::string(51, 'x')), code(1009)},
@@ -114,6 +115,19 @@ TEST_F(WebSocket, FragmentsAreJoinedAroundPingsHoweverTheyAreSplit) {
     }
     Peer peer(server({.max_message_bytes = 65'538}));
     ASSERT_EQ(peer.send_split(input, random, seed % 8 == 0 ? 9000 : seed * seed), expected) << "seed " << seed;
+  }
+}
+
+TEST_F(WebSocket, WhatOneConnectionLeavesUnfinishedNeverReachesAnother) {
+  const std::string whole = masked(last | text, "\xe2\x82\xac") + masked(ping, "p");
+  for (const std::string& unfinished :
+       {masked(text, "\xe2\x82"), whole.substr(0, 1), whole.substr(0, 7), masked(last | text, "\xe2\xff"),
+        masked(last | more, "orphan"), masked(ping & ~last, ""), masked(close, code(1000))}) {
+    Peer first(server());
+    Peer second(server());
+    first.send(handshake + whole + unfinished);
+    EXPECT_EQ(second.send(handshake + whole), accepted + frame(last | text, "\xe2\x82\xac") + frame(pong, "p"))
+        << ::testing::PrintToString(unfinished);
   }
 }
 
