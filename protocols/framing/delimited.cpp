@@ -9,18 +9,24 @@
 namespace loopyard {
 namespace detail {
 
-std::size_t DelimitedDecoder::decode(Context& context, ByteView input) {
-  Ending ending = find(input.skip(searched_));
-  ending.start += std::exchange(searched_, 0);
-  if (is_discarding_ || ending.start > max_frame_bytes_) [[unlikely]] {
-    return discard(context, ending);
+template <class Find>
+std::size_t DelimitedDecoder::cut(Context& context, ByteView input, Find find) {
+  std::size_t used = 0;
+  for (std::size_t searched = std::exchange(searched_, 0); used < input.size(); searched = 0) {
+    const ByteView rest(input.data() + used, input.size() - used);
+    Ending ending = find(rest.skip(searched));
+    ending.start += searched;
+    if (is_discarding_ || ending.start > max_frame_bytes_) [[unlikely]] {
+      return used != 0 ? used : discard(context, ending);  // the frames before it are reported as used first
+    }
+    if (ending.size == 0) {
+      searched_ = ending.start;
+      break;
+    }
+    used += ending.start + ending.size;
+    if (!emit(context, {rest.data(), ending.start + (strips_ ? 0 : ending.size)})) break;
   }
-  if (ending.size == 0) {
-    searched_ = ending.start;
-    return 0;
-  }
-  emit(context, input.first(ending.start + (strips_ ? 0 : ending.size)));
-  return ending.start + ending.size;
+  return used;
 }
 
 std::size_t DelimitedDecoder::discard(Context& context, Ending ending) {
@@ -33,10 +39,12 @@ std::size_t DelimitedDecoder::discard(Context& context, Ending ending) {
 
 }  // namespace detail
 
-LineDecoder::Ending LineDecoder::find(ByteView input) const noexcept {
-  const std::string_view line = input.text().substr(0, input.text().find('\n'));
-  const std::size_t start = line.size() - (line.ends_with('\r') ? 1 : 0);
-  return {start, line.size() == input.size() ? 0 : line.size() + 1 - start};
+std::size_t LineDecoder::decode(Context& context, ByteView input) {
+  return cut(context, input, [](ByteView rest) -> Ending {
+    const std::string_view line = rest.text().substr(0, rest.text().find('\n'));
+    const std::size_t start = line.size() - (line.ends_with('\r') ? 1 : 0);
+    return {start, line.size() == rest.size() ? 0 : line.size() + 1 - start};
+  });
 }
 
 DelimiterDecoder::DelimiterDecoder(Delimiters delimiters)
@@ -48,6 +56,10 @@ DelimiterDecoder::DelimiterDecoder(Delimiters delimiters)
   for (const std::string& delimiter : delimiters_) {
     if (first_bytes_.find(delimiter.front()) == std::string::npos) first_bytes_ += delimiter.front();
   }
+}
+
+std::size_t DelimiterDecoder::decode(Context& context, ByteView input) {
+  return cut(context, input, [this](ByteView rest) { return find(rest); });
 }
 
 DelimiterDecoder::Ending DelimiterDecoder::find(ByteView input) const noexcept {

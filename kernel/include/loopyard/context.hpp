@@ -125,7 +125,7 @@ class ContextBase {
   [[nodiscard]] detail::HandlerNode& node() const noexcept { return node_; }
 
   /// A handler that takes writes passes on operations that are in order already, so they never wait behind others.
-  [[nodiscard]] bool may_act() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool may_act() const noexcept {
     return port().is_here() && (!port().has_posted() || node_.takes_writes_);
   }
 
@@ -144,7 +144,7 @@ class HandlerContext final : public ContextBase {
 
   [[nodiscard]] Retained<HandlerContext> retain() noexcept { return {*this, port(), node()}; }
 
-  void fire_read(Gives message) const
+  [[gnu::always_inline]] void fire_read(Gives message) const
     requires(!std::same_as<Gives, Nothing>)
   {
     if (port().is_here() && detail::usually(node().reader_ != nullptr)) [[likely]] {
@@ -165,8 +165,8 @@ class HandlerContext final : public ContextBase {
     write_slowly(std::move(message));
   }
 
-  /// The same as two writes, and quicker.
-  void write(ByteView header, ByteView body) const
+  /// The same as two writes, and quicker. It is inline so that a header of fixed size is one store.
+  [[gnu::always_inline]] void write(ByteView header, ByteView body) const
     requires std::same_as<Writes, ByteView>
   {
     if (may_act() && detail::usually(node().writes_to_socket_) && port().try_append(header, body)) [[likely]] {

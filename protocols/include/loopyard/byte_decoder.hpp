@@ -81,7 +81,7 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   [[nodiscard]] virtual std::size_t gathered_bytes() const noexcept { return 0; }
 
   /// Passes `message` on, and returns whether more may follow now.
-  bool emit(Context& context, To message) {
+  [[gnu::always_inline]] bool emit(Context& context, To message) {
     emitted_ = true;
     context.fire_read(std::move(message));
     return may_decode(context);

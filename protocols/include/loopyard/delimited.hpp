@@ -29,7 +29,7 @@ struct Delimiters {
 
 namespace detail {
 
-/// Cuts a stream wherever `find` says.
+/// What the decoders of lines and of other delimited frames share.
 class DelimitedDecoder : public ByteDecoder<ByteView> {
  protected:
   /// With a `size` of zero there is none yet, and `start` is the first place where one may still begin.
@@ -41,10 +41,11 @@ class DelimitedDecoder : public ByteDecoder<ByteView> {
   DelimitedDecoder(std::size_t max_bytes, bool strips, bool fails_fast) noexcept
       : ByteDecoder(unlimited), max_frame_bytes_(max_bytes), strips_(strips), fails_fast_(fails_fast) {}
 
-  [[nodiscard]] virtual Ending find(ByteView input) const noexcept = 0;
+  /// A `decode` that cuts wherever `find` says.
+  template <class Find>
+  std::size_t cut(Context& context, ByteView input, Find find);
 
  private:
-  std::size_t decode(Context& context, ByteView input) final;
   std::size_t discard(Context& context, Ending ending);
 
   std::size_t max_frame_bytes_;
@@ -64,7 +65,7 @@ class LineDecoder final : public detail::DelimitedDecoder {
       : DelimitedDecoder(lines.max_line_bytes, lines.strip_ending, lines.fail_fast) {}
 
  private:
-  [[nodiscard]] Ending find(ByteView input) const noexcept override;
+  std::size_t decode(Context& context, ByteView input) override;
 };
 
 /// The same, for frames that end in any of some delimiters.
@@ -74,7 +75,8 @@ class DelimiterDecoder final : public detail::DelimitedDecoder {
   explicit DelimiterDecoder(Delimiters delimiters);
 
  private:
-  [[nodiscard]] Ending find(ByteView input) const noexcept override;
+  std::size_t decode(Context& context, ByteView input) override;
+  [[nodiscard]] Ending find(ByteView input) const noexcept;
 
   std::vector<std::string> delimiters_;
   std::string first_bytes_;

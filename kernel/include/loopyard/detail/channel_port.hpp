@@ -12,19 +12,23 @@
 namespace loopyard::detail {
 
 /// Lays code out so that the usual way takes no jump. A message's cost is mostly jumps.
-[[nodiscard]] constexpr bool usually(bool condition) noexcept { return __builtin_expect(condition ? 1 : 0, 1) != 0; }
+[[nodiscard, gnu::always_inline]] constexpr bool usually(bool condition) noexcept {
+  return __builtin_expect(static_cast<long>(condition), 1) != 0;  // g++ 12 loses the hint after `condition ? 1 : 0`
+}
 
 /// As much of a channel as inline code needs, so that a small write is a few comparisons and a copy.
 class ChannelPort : public RefCounted, public Pipeline {
  public:
   /// Whether the caller is on the channel's loop. [any thread]
-  [[nodiscard]] bool is_here() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool is_here() const noexcept {
     return usually(loop_.load(std::memory_order_acquire) == reinterpret_cast<std::uintptr_t>(current_loop));
   }
 
   /// Whether an operation begun here and now would overtake none. [any thread]
   [[nodiscard]] bool may_act() const noexcept { return is_here() && !has_posted(); }
-  [[nodiscard]] bool has_posted() const noexcept { return !usually(posted_.load(std::memory_order_relaxed) == 0); }
+  [[nodiscard, gnu::always_inline]] bool has_posted() const noexcept {
+    return !usually(posted_.load(std::memory_order_relaxed) == 0);
+  }
 
   /// Whether handlers may be given more input. [loop thread]
   [[nodiscard]] bool is_reading() const noexcept { return usually(pauses_ == 0); }
@@ -39,7 +43,7 @@ class ChannelPort : public RefCounted, public Pipeline {
   }
 
   /// Queues both if there is room for them already. [loop thread]
-  bool try_append(ByteView header, ByteView body) noexcept {
+  [[gnu::always_inline]] bool try_append(ByteView header, ByteView body) noexcept {
     std::byte* const at = cursor_;
     if (!usually(header.size() + body.size() < static_cast<std::size_t>(limit_ - at))) return false;
     cursor_ = at + header.size() + body.size();
@@ -92,8 +96,8 @@ class ChannelPort : public RefCounted, public Pipeline {
 
  private:
   /// Most messages are small, and a call to `memcpy` would cost more than the copy.
-  static void copy(std::byte* to, const std::byte* from, std::size_t size) noexcept {
-    if (size > 64) return void(std::memcpy(to, from, size));
+  [[gnu::always_inline]] static void copy(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+    if (size > 64 || (__builtin_constant_p(size) != 0 && size != 0)) return void(std::memcpy(to, from, size));
     if (size > 32) return copy_ends<32>(to, from, size);
     if (size >= 16) return copy_ends<16>(to, from, size);
     if (size >= 8) return copy_ends<8>(to, from, size);
