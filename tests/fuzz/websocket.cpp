@@ -202,9 +202,10 @@ Target websocket_target() {
           check_websocket,
           {seed("", wire_frame(0x81, "hello", "mask") + frame(0x8a, "pong") + frame(0x88, "\x03\xe8good\xc3\xa9")),
            seed("", fragments + frame(0x82, "") + frame(0x88, "")), seed("02", fragments),
-           seed("02", frame(0x02, "at ") + frame(0x80, "it")), seed("03", frame(0x82, std::string(126, 'x'))),
-           seed("", frame(0x81, "\xed\xa0\x80")), seed("", "\x82\xff\0\0\0\0\0\1\0\0mask"s),
-           seed("1", handshake + fragments), seed("1", "GET / HTTP/1.1\r\nHost: h\r\n\r\n" + handshake)},
+           seed("02", frame(0x02, "at ") + frame(0x80, "it")), seed("02", frame(0x02, "one") + frame(0x80, "two")),
+           seed("03", frame(0x82, std::string(126, 'x'))), seed("", frame(0x81, "\xed\xa0\x80")),
+           seed("", "\x82\xff\0\0\0\0\0\1\0\0mask"s), seed("1", handshake + fragments),
+           seed("1", "GET / HTTP/1.1\r\nHost: h\r\n\r\n" + handshake)},
           {frame(0x89, ""), frame(0x8a, ""), frame(0x01, ""), frame(0x00, "x"), frame(0x80, ""), "\x88\x82" + clear,
            "\xe2\x82\xac", "\xf4\x8f\xbf\xbf", "\r\n", ", ", "Content-Length: 1\r\n", "Connection: close\r\n"}};
 }
