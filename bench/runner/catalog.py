@@ -185,7 +185,7 @@ WIDE_ROWS: tuple[Row, ...] = (
     SocketRow("frames", 8, 20_000, frames=10),
     SocketRow("frames", 8, MIB),
     SocketRow("frames", 1, 16 * MIB),
-    SocketRow("frames", 64, 32, frames=256, loops=2, client_sleeps=True),
+    SocketRow("frames", 64, 32, frames=256, loops=2, client_sleeps=True, without=("io_uring",)),
     SocketRow("lines", 4, 1, frames=5000),
     SocketRow("lines", 8, 50_000, frames=3),
     SocketRow("frames", 64, 32, frames=256, unix=True, without=FEWER_PEERS),

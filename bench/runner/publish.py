@@ -34,7 +34,10 @@ def format_ratio(ratio: float) -> str:
 
 def own_cell(result: Result) -> str:
     figure = headline(result)
-    return format_figure(figure, result.medians(OURS)[figure]) + UNITS[figure]
+    value, unit = result.medians(OURS)[figure], UNITS[figure]
+    if figure == "nanoseconds" and value >= 1e3:
+        value, unit = (value / 1e6, " ms") if value >= 1e6 else (value / 1e3, " µs")
+    return format_figure(figure, value) + unit
 
 
 def latency_cell(result: Result) -> str:
