@@ -100,8 +100,10 @@ class Relay : public Handler<ByteView> {
     if (!context.channel().close_reason()) context.close();
   }
 
+  /// Only the client's channel has a detector, and it falls silent while a slow upstream takes what it has sent.
   void on_user_event(Context& context, const std::any& event) override {
-    if (event.type() == typeid(Idle)) context.close();
+    const auto* const idle = std::any_cast<Idle>(&event);
+    if (idle != nullptr && !upload_.goes_on(*idle, other_ ? (*other_)->undelivered_bytes() : 0)) context.close();
   }
 
   void on_removed(Context& context) override {
@@ -135,6 +137,7 @@ class Relay : public Handler<ByteView> {
   std::optional<Retained<Context>> other_;
   Relay* other_relay_ = nullptr;  // which `other_` keeps alive
   std::string early_;             // the one read that can come before there is another channel
+  OutputProgress upload_;
   bool has_ended_ = false;
   bool has_failed_ = false;
 };

@@ -17,16 +17,22 @@
 namespace loopyard::cli {
 namespace {
 
-struct Echo final : Handler<ByteView> {
+class Echo final : public Handler<ByteView> {
+ public:
   void on_read(Context& context, ByteView data) override { context.write(data); }
 
-  /// A peer that is still being answered is not idle, and the stall timeout watches over it.
+  /// A peer that is still taking its answer is not idle. One that has backed it up is left to the stall timeout.
   void on_user_event(Context& context, const std::any& event) override {
-    if (event.type() == typeid(Idle) && context.is_reading() && context.undelivered_bytes() == 0) context.close();
+    const auto* const idle = std::any_cast<Idle>(&event);
+    if (idle == nullptr) return;
+    if (!answer_.goes_on(*idle, context.undelivered_bytes()) && context.is_reading()) context.close();
   }
 
   /// What goes wrong here is the peer's doing, and no peer should be able to fill the log.
   void on_error(Context& context, const Failure& /*failure*/) override { context.close(); }
+
+ private:
+  OutputProgress answer_;
 };
 
 std::string netcat(const Address& address) {

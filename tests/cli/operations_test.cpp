@@ -85,6 +85,14 @@ TEST_F(Operating, ASilentPeerGivesUpItsPlaceToTheNext) {
   }
 }
 
+TEST_F(Operating, SoDoesOneThatLeavesItsEchoInTheSystemsBuffers) {
+  start("", R"(, "max_connections": 1, "options": {"idle_timeout_ms": 300},
+               "socket": {"send_buffer_bytes": 1000000, "close_grace_ms": 100, "stall_timeout_ms": 1000})");
+  const Client deaf(port);
+  deaf.send(std::string(250'000, 'x'));  // more than its own socket holds, and too little to back the server up
+  EXPECT_EQ(Client(port).echo("next"), "next");
+}
+
 TEST_F(Operating, CheckShowsTheLimitsAndTheAdminServer) {
   const fs::path file = write("", R"(, "max_connections": 9)",
                               R"(, "admin": {}, "limits": {"max_queued_bytes": 8, "max_blocked_time_ms": 20})");

@@ -189,6 +189,29 @@ TEST_F(SimulatedProxy, ClosesASilentConnectionAfterTenMinutesUnlessToldNotTo) {
   EXPECT_FALSE(patient.saw_fin);
 }
 
+TEST_F(SimulatedProxy, AnUploadThatTheUpstreamIsStillTakingIsNotIdle) {
+  const std::string large = numbered_bytes(1 << 20);
+  const Address slow = ServerBootstrap(group())
+                           .option(SocketOption::receive_buffer_bytes, 1024)
+                           .child_options({.auto_read = false})
+                           .child_pipeline([this](Pipeline& pipeline) { upstream.attach(pipeline); })
+                           .bind("127.0.0.1:0")
+                           .get()
+                           .local_address();
+  Peer& client = connect(listen(proxy_to({slow}, R"(, "idle_timeout_ms": 5000)")));
+  ASSERT_TRUE(becomes(upstream.is_active));
+  client.channel().write(large);
+  for (int second = 0; second < 30; ++second) {
+    run_for(1s);
+    upstream.channel().read();
+  }
+  ASSERT_LT(upstream.bytes, 64U << 10) << "the proxy could have read from the client meanwhile";
+  EXPECT_FALSE(client.saw_fin || client.was_reset);
+  upstream.channel().resume_reading();
+  EXPECT_TRUE(hears(upstream, large));
+  EXPECT_TRUE(becomes(client.saw_fin));
+}
+
 TEST(ProxyOptions, NeedAListOfAddresses) {
   for (const char* options : {"{}", R"({"upstreams": []})", R"({"upstreams": "a:1"})", R"({"upstreams": [1]})",
                               R"({"upstreams": ["no port"]})", R"({"upstreams": ["a:1"], "retry_after_ms": -1})"}) {
