@@ -6,19 +6,16 @@ elseif(NOT CLI11_FOUND)
   return()
 endif()
 
-add_executable(loopyard-cli main.cpp clashes.cpp entrance.cpp isolated.cpp list_plugins.cpp proxy.cpp serve.cpp
-               services.cpp verify.cpp)
+add_executable(loopyard-cli main.cpp clashes.cpp entrance.cpp http.cpp isolated.cpp list_plugins.cpp proxy.cpp
+               serve.cpp services.cpp shell.cpp verify.cpp)
 loopyard_publish(loopyard-cli cli "The loopyard command")
 set_target_properties(loopyard-cli PROPERTIES OUTPUT_NAME loopyard UNITY_BUILD ${LOOPYARD_UNITY})
-target_link_libraries(loopyard-cli PRIVATE loopyard::loopyard loopyard::framing loopyard::contract CLI11::CLI11 fmt::fmt)
+target_link_libraries(loopyard-cli PRIVATE
+  loopyard::loopyard loopyard::admin loopyard::contract loopyard::framing loopyard::http CLI11::CLI11 fmt::fmt
+  $<TARGET_NAME_IF_EXISTS:loopyard::tls> $<TARGET_NAME_IF_EXISTS:loopyard::websocket>)
+target_compile_definitions(loopyard-cli PRIVATE
+  LOOPYARD_HAS_TLS=$<TARGET_EXISTS:loopyard::tls> LOOPYARD_HAS_WEBSOCKET=$<TARGET_EXISTS:loopyard::websocket>)
 add_dependencies(loopyard-cli loopyard-plugins)
-
-target_link_libraries(loopyard-cli PRIVATE $<TARGET_NAME_IF_EXISTS:loopyard::tls>)
-target_compile_definitions(loopyard-cli PRIVATE LOOPYARD_HAS_TLS=$<TARGET_EXISTS:loopyard::tls>)
-
-target_sources(loopyard-cli PRIVATE http.cpp)
-target_link_libraries(loopyard-cli PRIVATE loopyard::admin loopyard::http $<TARGET_NAME_IF_EXISTS:loopyard::websocket>)
-target_compile_definitions(loopyard-cli PRIVATE LOOPYARD_HAS_WEBSOCKET=$<TARGET_EXISTS:loopyard::websocket>)
 
 # Parsing the arguments happens once, and optimising the parser would take longer than compiling all the rest.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -5,6 +5,8 @@
 #include <loopyard/proxy_protocol.hpp>
 #include <loopyard/tls.hpp>
 
+#include "shell.hpp"
+
 namespace loopyard::cli {
 namespace {
 
@@ -38,12 +40,6 @@ class Threshold final : public EventHandler {
   bool is_admitted_ = false;
 };
 
-std::string shell_word(const std::string& text) {
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
-  return word + "'";
-}
-
 /// Offered only where it could overwrite nothing.
 [[maybe_unused]] std::string how_to_make(const TlsEntry& files) {
   std::error_code error;
@@ -52,7 +48,7 @@ std::string shell_word(const std::string& text) {
       ". To try it out, make a self-signed certificate and its key with:\n  openssl req -x509 -newkey ec -pkeyopt "
       "ec_paramgen_curve:P-256 -noenc -days 365 -subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1 "
       "-keyout {} -out {}",
-      shell_word(files.key), shell_word(files.certificate));
+      shell_word(files.key.string()), shell_word(files.certificate.string()));
 }
 
 }  // namespace
@@ -101,10 +97,7 @@ std::string Entrance::example(const Address& address, const std::string& bare) c
     return proxy_protocol_ ? line + " --haproxy-protocol" : line;
   }
   if (proxy_protocol_) return "point a load balancer at it, such as HAProxy with send-proxy-v2";
-  if (!tls_) return bare;
-  const std::string target = address.is_ip() ? address.to_string() : address.to_string().substr(sizeof "unix:" - 1);
-  return fmt::format("openssl s_client -brief -{} {} -CAfile {}", address.is_ip() ? "connect" : "unix",
-                     shell_word(target), shell_word(certificate_));
+  return tls_ ? openssl_client(address, certificate_) : bare;
 }
 
 std::string Entrance::description() const {

@@ -1,10 +1,10 @@
 #include "http.hpp"
 
-#include <fmt/format.h>
-
 #include <loopyard/http.hpp>
 #include <loopyard/plugin_options.hpp>
 #include <loopyard/websocket.hpp>
+
+#include "shell.hpp"
 
 namespace loopyard::cli {
 namespace {
@@ -44,14 +44,6 @@ http::Response route(const http::Request& request, std::size_t max_bytes) {
 }
 
 }  // namespace
-
-std::string curl(const Address& address, std::string_view path) {
-  if (!address.is_ip()) {
-    return fmt::format("curl --unix-socket '{}' localhost{}", address.to_string().substr(sizeof "unix:" - 1), path);
-  }
-  if (!address.is_wildcard()) return fmt::format("curl http://{}{}", address.to_string(), path);
-  return fmt::format("curl http://localhost:{}{}", address.port, path);
-}
 
 Service http_service(std::string_view options) {
   const PluginOptions given(options, {"max_body_bytes", "max_head_bytes", "head_timeout_ms", "idle_timeout_ms"});

@@ -10,9 +10,9 @@
 #include "clashes.hpp"
 #include "commands.hpp"
 #include "entrance.hpp"
-#include "http.hpp"
 #include "output.hpp"
 #include "services.hpp"
+#include "shell.hpp"
 #include "signals.hpp"
 
 namespace loopyard::cli {

@@ -13,6 +13,7 @@
 #include "http.hpp"
 #include "idle_timeout.hpp"
 #include "proxy.hpp"
+#include "shell.hpp"
 
 namespace loopyard::cli {
 namespace {
@@ -35,23 +36,19 @@ class Echo final : public Handler<ByteView> {
   OutputProgress answer_;
 };
 
-std::string netcat(const Address& address) {
-  if (!address.is_ip()) return fmt::format("nc -w1 -U '{}'", address.to_string().substr(sizeof "unix:" - 1));
-  const char* const loopback = address.family == Family::ipv4 ? "127.0.0.1" : "::1";
-  return fmt::format("nc -w1 {} {}", address.is_wildcard() ? loopback : address.host(), address.port);
-}
-
 /// An echo writes only what it has read, so watching the reads is enough, and cheaper.
 void watch_reads(Pipeline& pipeline, Duration timeout) {
   if (timeout != Duration::zero()) pipeline.emplace_back<IdleDetector>(IdleTimes{.reader = timeout});
 }
+
+std::string send_hello(const Address& address) { return "echo hello | " + netcat(address); }
 
 Service echo(std::string_view json) {
   return {[timeout = read_idle_timeout(PluginOptions(json, {"idle_timeout_ms"}))](Pipeline& pipeline) {
             watch_reads(pipeline, timeout);
             pipeline.emplace_back<Echo>();
           },
-          [](const Address& address) { return "echo hello | " + netcat(address); }};
+          send_hello};
 }
 
 Service framed_echo(std::string_view json) {
@@ -67,9 +64,7 @@ Service framed_echo(std::string_view json) {
           [](const Address& address) { return R"(printf '\0\0\0\5hello' | )" + netcat(address) + " | od -c"; }};
 }
 
-Service proxy(std::string_view json) {
-  return {proxy_pipeline(json), [](const Address& address) { return "echo hello | " + netcat(address); }};
-}
+Service proxy(std::string_view json) { return {proxy_pipeline(json), send_hello}; }
 
 struct KnownService {
   std::string_view name;

@@ -93,6 +93,19 @@ TEST_F(Operating, SoDoesOneThatLeavesItsEchoInTheSystemsBuffers) {
   EXPECT_EQ(Client(port).echo("next"), "next");
 }
 
+TEST_F(Operating, TheLinesToTryNameAUnixSocketAsTheShellAndEachToolNeed) {
+  const std::string text = R"({"groups": {"w": {"threads": 1}},
+      "servers": [{"listen": "unix:it's"}, {"listen": "unix:o'clock", "service": "http"}]})";
+  Command server({"serve", folder.write("unix.json", text)});
+  EXPECT_THAT(server.await("nc -w1 -U '"), HasSubstr(R"(/it'\''s')"));
+  EXPECT_THAT(server.await("curl --unix-socket '"), HasSubstr(R"(/o'\''clock' localhost/plaintext)"));
+#ifdef __linux__
+  const std::string name = "loopyard-" + server.process();
+  Command abstract({"serve", write("", "", R"(, "admin": {"listen": "unix:@)" + name + "\"}")});
+  EXPECT_EQ(abstract.await("try: curl "), "--abstract-unix-socket '" + name + "' localhost/metrics");
+#endif
+}
+
 TEST_F(Operating, CheckShowsTheLimitsAndTheAdminServer) {
   const fs::path file = write("", R"(, "max_connections": 9)",
                               R"(, "admin": {}, "limits": {"max_queued_bytes": 8, "max_blocked_time_ms": 20})");
