@@ -6,10 +6,10 @@ elseif(NOT CLI11_FOUND)
   return()
 endif()
 
-add_executable(loopyard-cli main.cpp clashes.cpp entrance.cpp http.cpp isolated.cpp list_plugins.cpp proxy.cpp
-               serve.cpp services.cpp shell.cpp verify.cpp)
+add_executable(loopyard-cli main.cpp check.cpp clashes.cpp deployment.cpp entrance.cpp http.cpp isolated.cpp
+               list_plugins.cpp proxy.cpp serve.cpp services.cpp shell.cpp verify.cpp)
 loopyard_publish(loopyard-cli cli "The loopyard command")
-set_target_properties(loopyard-cli PROPERTIES OUTPUT_NAME loopyard UNITY_BUILD ${LOOPYARD_UNITY})
+set_target_properties(loopyard-cli PROPERTIES OUTPUT_NAME loopyard UNITY_BUILD ${LOOPYARD_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(loopyard-cli PRIVATE
   loopyard::loopyard loopyard::admin loopyard::contract loopyard::framing loopyard::http CLI11::CLI11 fmt::fmt
   $<TARGET_NAME_IF_EXISTS:loopyard::tls> $<TARGET_NAME_IF_EXISTS:loopyard::websocket>)

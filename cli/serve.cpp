@@ -4,14 +4,10 @@
 #include <thread>
 
 #include <loopyard/admin.hpp>
-#include <loopyard/engine.hpp>
-#include <loopyard/manifest.hpp>
 
-#include "clashes.hpp"
 #include "commands.hpp"
-#include "entrance.hpp"
+#include "deployment.hpp"
 #include "output.hpp"
-#include "services.hpp"
 #include "shell.hpp"
 #include "signals.hpp"
 
@@ -20,44 +16,6 @@ namespace {
 
 /// How often a process that is stopping looks for another signal.
 constexpr std::chrono::milliseconds signal_interval(50);
-
-void print_log(LogLevel level, std::string_view line) {
-  if (level <= LogLevel::info) return say("{}", line);
-  complain("{}: {}", to_string(level), line);
-}
-
-std::vector<Entrance> open_entrances(const Manifest& manifest) {
-  return std::vector<Entrance>(manifest.servers.begin(), manifest.servers.end());
-}
-
-/// A manifest with its services checked and its groups running, but nothing bound yet.
-struct Deployment {
-  explicit Deployment(const std::filesystem::path& file) : manifest(Manifest::from_file(file)) {
-    for (const ServerEntry& server : manifest.servers) services.push_back(make_service(server));
-    refuse_clashes(manifest);
-    entrances = open_entrances(manifest);
-    engine.apply(manifest);
-    for (const ServerEntry& server : manifest.servers) {
-      require_real_sockets(server, engine.group(server.boss));
-      require_real_sockets(server, engine.group(server.workers));
-    }
-    for (const EventLoopGroup* group : engine.groups()) {
-      say("group {}: {} {}, transport {}, chooser {}", group->name(), group->size(),
-          group->size() == 1 ? "loop" : "loops", group->transport_name(), group->chooser_name());
-    }
-  }
-
-  static void require_real_sockets(const ServerEntry& server, const EventLoopGroup& group) {
-    if (group.capabilities().system_sockets) return;
-    throw Error(fmt::format("{} is on the simulated transport \"{}\", which no client can reach; use a real one",
-                            server.place, group.transport_name()));
-  }
-
-  Manifest manifest;
-  std::vector<Service> services;
-  std::vector<Entrance> entrances;
-  Engine engine{EngineOptions{.log_sink = print_log, .log_level = LogLevel::info}};
-};
 
 Server listen_on(const Engine& engine, const ServerEntry& server, const PipelineInitializer& pipeline) {
   const Future<Server> bound = server.bootstrap(engine).child_pipeline(pipeline).bind(server.listen);
@@ -171,24 +129,6 @@ int serve(const std::filesystem::path& manifest_file, std::chrono::seconds drain
   // SIGINT comes from a person at a terminal, who is not to be kept waiting.
   if (admin && signal == SIGTERM) stay_as_lame_duck(signals, deployment.manifest.admin->lame_duck);
   drain(signals, deployment.engine, drain_timeout);
-  return 0;
-}
-
-int check_manifest(const std::filesystem::path& manifest_file) {
-  const Deployment deployment(manifest_file);
-  for (std::size_t i = 0; i < deployment.entrances.size(); ++i) {
-    const ServerEntry& server = deployment.manifest.servers[i];
-    say("{}{} would listen on {} (boss: {}, workers: {}{})", server.service, deployment.entrances[i].description(),
-        server.listen, server.boss, server.workers,
-        server.max_connections ? fmt::format(", max_connections: {}", *server.max_connections) : "");
-  }
-  if (const std::optional<AdminEntry>& admin = deployment.manifest.admin) {
-    say("admin would listen on {} (lame_duck_ms: {})", admin->listen, admin->lame_duck / std::chrono::milliseconds(1));
-  }
-  const EngineLimits limits = deployment.engine.limits();
-  say("limits: max_queued_bytes {}, max_blocked_time_ms {}", limits.max_queued_bytes,
-      limits.max_blocked_time / std::chrono::milliseconds(1));
-  say("{} is valid", manifest_file.string());
   return 0;
 }
 
