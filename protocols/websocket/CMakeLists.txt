@@ -6,7 +6,6 @@ if(NOT LOOPYARD_WSLAY_INCLUDE OR NOT LOOPYARD_WSLAY_LIBRARY OR NOT OpenSSL_FOUND
   return()
 endif()
 
-find_package(Boost 1.74 CONFIG REQUIRED)
 loopyard_add_protocol(websocket DESCRIPTION "WebSocket"
   SOURCES handshake.cpp receiver.cpp server_codec.cpp
   PUBLIC loopyard::http PRIVATE Boost::headers ${LOOPYARD_WSLAY_LIBRARY} OpenSSL::Crypto)
