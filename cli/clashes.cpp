@@ -52,9 +52,9 @@ void look_up(Endpoint& endpoint) {
   const int error =
       ::getnameinfo(first->ai_addr, first->ai_addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
   ::freeaddrinfo(first);
-  if (error == 0)
-    endpoint.address =
-        Address::parse(fmt::format(fmt::runtime(is_ipv6 ? "[{}]:{}" : "{}:{}"), host.data(), endpoint.port));
+  if (error != 0) return;
+  endpoint.address =
+      Address::parse(fmt::format(fmt::runtime(is_ipv6 ? "[{}]:{}" : "{}:{}"), host.data(), endpoint.port));
 }
 
 bool covers(const Claim& wide, const Address& other) {
@@ -63,6 +63,7 @@ bool covers(const Claim& wide, const Address& other) {
   return address.family == other.family || (address.family == Family::ipv6 && takes_ipv4_too(wide));
 }
 
+/// An abstract name is no path, and stays as it is.
 std::filesystem::path socket_file(const Endpoint& endpoint) {
   const std::filesystem::path path(endpoint.address->path());
   return path.is_absolute() ? path.lexically_normal() : path;

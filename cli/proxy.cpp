@@ -201,8 +201,9 @@ class ClientRelay final : public Relay {
 PipelineInitializer proxy_pipeline(std::string_view options) {
   const PluginOptions known(options, {"upstreams", "connect_timeout_ms", "retry_after_ms", "idle_timeout_ms"});
   return [plan = std::make_shared<ProxyPlan>(known)](Pipeline& pipeline) {
-    if (plan->idle_timeout != Duration::zero())
+    if (plan->idle_timeout != Duration::zero()) {
       pipeline.emplace_back<IdleDetector>(IdleTimes{.all = plan->idle_timeout});
+    }
     pipeline.emplace_back<ClientRelay>(plan);
   };
 }

@@ -1,5 +1,4 @@
-file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
-list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
-foreach(folder IN LISTS folders)
-  add_subdirectory(${folder})
+# Those with an outside dependency build only where it is found.
+foreach(protocol admin framing http tls websocket)
+  add_subdirectory(${protocol})
 endforeach()

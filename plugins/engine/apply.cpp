@@ -180,8 +180,9 @@ Names Engine::State::change_groups(const Manifest& edited) {
 
   Names changes;
   for (const Plan& plan : plans) plan.finish(*find_group(*manifest, plan.entry.name), changes);
-  if (manifest->plugin_paths != edited.plugin_paths)
+  if (manifest->plugin_paths != edited.plugin_paths) {
     changes.push_back("plugin_paths: " + host::describe(edited.plugin_paths));
+  }
   if (manifest->sections != edited.sections) changes.emplace_back("the program's sections changed");
   return changes;
 }

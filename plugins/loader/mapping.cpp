@@ -109,8 +109,9 @@ std::shared_ptr<const Plugin> Plugin::load(const Image& image, const std::shared
   if (kept.dli_fbase == library_at(&descriptor).dli_fbase) {
     Residents::instance().add(plugin);
   } else if (kept.dli_fname != nullptr) {
-    if (void* const dependency = ::dlopen(kept.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE))
+    if (void* const dependency = ::dlopen(kept.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE)) {
       ::dlclose(dependency);
+    }
   }
   return plugin;
 }

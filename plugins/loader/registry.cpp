@@ -109,13 +109,14 @@ void Registry::throw_unknown(PluginKind kind, const std::string& name) const {
   } else if (loads_files && name.find_first_of("/.") != std::string::npos) {
     hint = ": give a plugin's name here, and its folder in plugin_paths";
   }
-  const std::string known_ones =
-      loads_files ? fmt::format("Searched {}, and found {}", describe(folders()), listed(names))
-                  : fmt::format(
-                        "This program is static and loads no plugin files. It has {}; to link another, name "
-                        "it in CMake's loopyard_link_plugins",
-                        listed(names));
-  throw Error(fmt::format("there is no {} called {}{}. {}", to_string(kind), quote(name), hint, known_ones));
+  const std::string missing = fmt::format("there is no {} called {}{}", to_string(kind), quote(name), hint);
+  if (loads_files) {
+    throw Error(fmt::format("{}. Searched {}, and found {}", missing, describe(folders()), listed(names)));
+  }
+  throw Error(
+      fmt::format("{}. This program is static and loads no plugin files. It has {}; to link another, name it in "
+                  "CMake's loopyard_link_plugins",
+                  missing, listed(names)));
 }
 
 std::shared_ptr<TransportProvider> Registry::running_simulator(const PluginChoice& choice) const {

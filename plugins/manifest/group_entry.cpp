@@ -1,5 +1,5 @@
 #include <chrono>
-#include <stdexcept>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -99,8 +99,9 @@ GroupEntry read_group(const Node& node) {
   if (const auto cpus = node.find("cpus")) {
     for (const Node& cpu : cpus->elements()) options.cpus.push_back(cpu.integer(0, highest_cpu));
   }
-  if (!group.has_transport() && options.threads == 0)
+  if (!group.has_transport() && options.threads == 0) {
     node.fail(R"(has no transport, so it needs "threads": 1 or more)");
+  }
   return group;
 }
 

@@ -37,8 +37,9 @@ host::Names top_level_keys(const std::vector<std::string>& sections) {
 
 std::vector<Node> limited(const Node& parent, std::vector<Node> entries) {
   constexpr std::size_t most_entries = 1024;
-  if (entries.size() > most_entries)
+  if (entries.size() > most_entries) {
     parent.fail(fmt::format("has more than {} entries, which is the limit", most_entries));
+  }
   return entries;
 }
 
@@ -47,8 +48,9 @@ LimitsEntry read_limits(const Node& node) {
   constexpr auto most_bytes = static_cast<std::size_t>(std::min<std::uint64_t>(SIZE_MAX, (1ULL << 53) - 1));
   node.allow_keys({"max_queued_bytes", "max_blocked_time_ms"});
   LimitsEntry limits{.max_blocked_time = node.milliseconds("max_blocked_time_ms")};
-  if (const auto bytes = node.find("max_queued_bytes"))
+  if (const auto bytes = node.find("max_queued_bytes")) {
     limits.max_queued_bytes = bytes->integer<std::size_t>(0, most_bytes);
+  }
   return limits;
 }
 
@@ -61,8 +63,9 @@ Manifest read(std::string_view text, std::string source, const std::filesystem::
 
   if (const auto schema = root.find("$schema")) static_cast<void>(schema->text("the path or address of a schema"));
   if (const auto paths = root.find("plugin_paths")) {
-    for (const Node& path : limited(*paths, paths->elements()))
+    for (const Node& path : limited(*paths, paths->elements())) {
       manifest.plugin_paths.push_back(folder / path.text("a folder's path"));
+    }
   }
   const auto servers = root.find("servers");
   if (const auto groups = root.find("groups")) {

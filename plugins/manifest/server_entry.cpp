@@ -124,8 +124,9 @@ ServerEntry read_server(const Node& node, const std::vector<GroupEntry>& groups,
   if (const auto socket = node.find("socket")) read_socket(*socket, server);
   if (const auto tls = node.find("tls")) server.tls = read_tls(*tls, folder);
   if (const auto proxied = node.find("proxy_protocol")) server.proxy_protocol = proxied->boolean();
-  if (const auto most = node.find("max_connections"))
+  if (const auto most = node.find("max_connections")) {
     server.max_connections = most->integer<std::size_t>(0, largest_int);
+  }
 
   Names usable;
   for (const GroupEntry& group : groups) {

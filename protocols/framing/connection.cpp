@@ -198,8 +198,9 @@ bool Connection::Read::await_ready() {
     state.held.trim();
     if (state.context != nullptr && state.held.capacity() != room) state.context->hold_input(state.held.capacity());
   }
-  if (state.available() >= least_ || least_ > max_read_bytes || state.input_end || state.context == nullptr)
+  if (state.available() >= least_ || least_ > max_read_bytes || state.input_end || state.context == nullptr) {
     return true;
+  }
   state.wanted = least_;
   state.hold_reading(false);
   return false;
@@ -209,8 +210,9 @@ Received Connection::Read::await_resume() noexcept {
   leave();
   State& state = *state_;
   if (least_ > max_read_bytes) return {{}, make_error_code(std::errc::message_size)};
-  if (state.available() < least_)
+  if (state.available() < least_) {
     return {{}, state.input_end ? state.input_end : make_error_code(std::errc::timed_out)};
+  }
   if (!state.lent.empty()) return {std::exchange(state.lent, state.lent.skip(most_)).first(most_), {}};
   const ByteView bytes = state.held.view().first(most_);
   state.held.consume(bytes.size());

@@ -37,8 +37,9 @@ ByteView take_bytes(ByteView& rest, std::size_t count) {
 template <class Number>
 Number take_number(ByteView& rest) {
   std::uint32_t value = 0;
-  for (const std::byte byte : take_bytes(rest, sizeof(Number)))
+  for (const std::byte byte : take_bytes(rest, sizeof(Number))) {
     value = value << 8 | std::to_integer<std::uint32_t>(byte);
+  }
   return static_cast<Number>(value);
 }
 

@@ -10,6 +10,7 @@
 
 namespace loopyard::http {
 
+/// Empty for an unknown status. It is here so that only one file of this library includes Beast.
 [[nodiscard]] std::string_view reason_phrase(int status) noexcept;
 
 struct Refusal {

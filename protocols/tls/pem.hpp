@@ -6,7 +6,7 @@
 
 #include "openssl.hpp"
 
-// Each of these throws `Error`, naming the file and the remedy.
+// Reading a file throws `Error`, naming it and the remedy.
 
 namespace loopyard::tls {
 

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <utility>
-
 #include <climits>
+#include <utility>
 
 namespace loopyard::uring {
 namespace {

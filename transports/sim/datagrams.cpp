@@ -12,11 +12,6 @@ constexpr std::size_t largest_datagram = 65'507;
 /// What a datagram takes of a receive buffer, so that empty ones fill it too.
 std::size_t weight(const Datagram::Owned& datagram) { return datagram.data.size() + 64; }
 
-Address destination(const Address& peer) {
-  const Address plain = unmapped(peer);
-  return on_a_host(plain, plain.family);
-}
-
 }  // namespace
 
 Errno Datagrams::connect(Socket& socket, const Address& peer) {

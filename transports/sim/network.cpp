@@ -29,8 +29,9 @@ std::size_t Network::reset_connections(const Address& address) noexcept {
   std::size_t count = 0;
   for (const auto& [descriptor, socket] : sockets_) {
     const Side& side = socket.side;
-    if (!side || side->is_reset || !(matches(address, side->address) || matches(address, side.other()->address)))
+    if (!side || side->is_reset || !(matches(address, side->address) || matches(address, side.other()->address))) {
       continue;
+    }
     Streams(*this).reset_both_ends(side);
     ++count;
   }

@@ -48,6 +48,11 @@ Address on_a_host(const Address& address, Family family) {
   return loopback;
 }
 
+Address destination(const Address& peer) {
+  const Address plain = unmapped(peer);
+  return on_a_host(plain, plain.family);
+}
+
 bool Ports::is_free(const Socket& socket, const Address& address, bool may_share) const {
   const auto found = by_port_.find(address.port);
   if (found == by_port_.end()) return true;

@@ -18,6 +18,9 @@ namespace loopyard::sim {
 /// `address`, with the loopback host of `family` in place of a wildcard.
 [[nodiscard]] Address on_a_host(const Address& address, Family family);
 
+/// Where a connect or a datagram goes that names `peer`.
+[[nodiscard]] Address destination(const Address& peer);
+
 /// Who has which address. Every host exists, so a socket may bind any.
 class Ports {
  public:

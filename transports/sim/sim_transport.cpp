@@ -119,7 +119,7 @@ void SimTransport::report(Entry& entry) {
   Socket& socket = *entry.socket;
   if (entry.has_connected()) {
     entry.connecting = false;
-    const Errno outcome = socket.is_datagram ? *entry.datagram_connect : *socket.side->connected;
+    const Errno outcome = socket.is_datagram ? entry.datagram_connect : *socket.side->connected;
     network_.scheduler.trace(outcome == 0 ? "connect of socket" : "failed connect of socket", socket.descriptor);
     events_.on_connected(entry.id, outcome);
   }

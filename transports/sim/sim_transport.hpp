@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <deque>
-#include <optional>
 #include <vector>
 
 #include <loopyard/transport_provider.hpp>
@@ -41,7 +39,7 @@ class SimTransport final : public SocketCalls, private Watcher {
 
     SocketId id{};
     Socket* socket = nullptr;
-    std::optional<Errno> datagram_connect{};
+    Errno datagram_connect = 0;  // its outcome, which is known at once
     bool connecting = false;
     bool reading = false;
     bool sending = false;

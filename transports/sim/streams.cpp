@@ -43,8 +43,7 @@ Socket& Streams::accept(Socket& listener) {
 
 void Streams::connect(Socket& socket, const Address& peer) {
   if (socket.side) return;
-  const Address plain = unmapped(peer);
-  const Address to = on_a_host(plain, plain.family);
+  const Address to = destination(peer);
   Errno error = peer.family == socket.family ? 0 : EAFNOSUPPORT;
   if (error == 0 && !to.is_ip() && !network_.ports.has_file(to)) error = ENOENT;
   if (error == 0) error = network_.ports.bind_if_unbound(socket, on_a_host({.family = to.family}, to.family));
@@ -66,8 +65,9 @@ SendResult Streams::send(Socket& socket, std::span<const ByteView> pieces) {
   const Side& side = socket.side;
   if (!side) return {.error = ENOTCONN};
   const NetworkFaults& faults = network_.wire.faults;
-  if (side->send_error == 0 && side->address.is_ip() && network_.scheduler.happens(faults.resets))
+  if (side->send_error == 0 && side->address.is_ip() && network_.scheduler.happens(faults.resets)) {
     reset_both_ends(side);
+  }
   if (side->send_error != 0) return {.error = std::exchange(side->send_error, EPIPE)};
 
   std::size_t offered = 0;

@@ -110,8 +110,8 @@ class Engine {
   // Manifests.
 
   /// Makes the engine match a manifest while it serves, and returns a line for each change. Transports, choosers,
-  /// ratios, strategies, plugin paths and sections change, and plugins whose files have changed are reloaded. If
-  /// anything fails or needs a restart, it throws and nothing has changed. An engine's first manifest starts its
+  /// ratios, strategies, limits, plugin paths and sections change, and plugins whose files have changed are reloaded.
+  /// If anything fails or needs a restart, it throws and nothing has changed. An engine's first manifest starts its
   /// groups. It waits, so on one of the engine's loops it throws `BlockingOperation`.
   std::vector<std::string> apply(const Manifest& manifest);
   std::vector<std::string> apply(const std::filesystem::path& file);

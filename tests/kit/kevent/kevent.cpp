@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,8 +17,6 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
-
-#include <climits>
 
 namespace {
 

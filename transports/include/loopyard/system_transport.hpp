@@ -8,9 +8,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <utility>
-
 #include <climits>
+#include <utility>
 
 #include <loopyard/detail/packet_info.hpp>
 #include <loopyard/detail/socket_calls.hpp>
