@@ -188,7 +188,7 @@ bool ChannelCore::breaks_cap(std::size_t queued, std::size_t more) noexcept {
 
 std::size_t ChannelCore::holding() const noexcept {
   if (!is_live()) return 0;
-  const std::size_t queued = queued_.load(std::memory_order_relaxed);
+  const std::size_t queued = queued_.load(std::memory_order_relaxed) + (keeps_block_ ? PagePool::block_bytes : 0);
   const Extras* const more = existing_extras();
   if (more == nullptr) return queued;
   return queued + more->held_output + more->held_replies + more->handlers_input + more->held_input.size();

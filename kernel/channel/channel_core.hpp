@@ -16,7 +16,8 @@ namespace loopyard::detail {
 ///
 /// Calls from handlers only change state. Whatever that leads to (events, completed futures, closing the socket) comes
 /// from `advance` or a transport's event, so no handler is entered from inside its own call.
-/// Ownership is in registration.cpp, operations from other threads in operations.cpp, the rest in channel_core.cpp.
+/// Joining a loop is in registration.cpp, and the end in termination.cpp. Operations from other threads are in
+/// operations.cpp, and the rest in channel_core.cpp.
 /// [loop thread, unless it says otherwise]
 class ChannelCore : public ChannelPort, public Socket {
  public:
@@ -151,6 +152,11 @@ class ChannelCore : public ChannelPort, public Socket {
   void count_output(std::size_t bytes, bool refused) noexcept;
   void report_writability() noexcept;
 
+  /// Output that waits for a slow peer keeps a whole block, however little of it is left.
+  void count_block(bool is_kept) noexcept {
+    if (is_kept != keeps_block_) recount([&] { keeps_block_ = is_kept; });
+  }
+
   /// Aborts the channel, and returns true, if too much is queued for it to take `more`, here or in the whole engine.
   bool breaks_cap(std::size_t queued, std::size_t more) noexcept;
 
@@ -203,6 +209,8 @@ class ChannelCore : public ChannelPort, public Socket {
   [[nodiscard]] Errno attach_socket() noexcept;
   void learn_addresses() noexcept;
   void activate() noexcept;
+
+  // termination.cpp
   void close_unowned(std::error_code reason) noexcept;
   void finish_closing() noexcept;
   void settle_futures() noexcept;
@@ -240,6 +248,7 @@ class ChannelCore : public ChannelPort, public Socket {
   bool told_active_ : 1 = false;
   bool terminating_ : 1 = false;
   bool resets_ : 1 = false;
+  bool keeps_block_ : 1 = false;
 };
 
 /// Closes a socket that no transport has adopted, with the current loop's transport if that is of the right kind.

@@ -22,6 +22,7 @@ class Outbox {
   ~Outbox();
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool has_blocks() const noexcept { return tail_ != &own_; }
 
   /// Where the next bytes go. Whoever writes there calls `commit` with their end.
   [[nodiscard]] std::span<std::byte> room() const noexcept { return {tail_->end, tail_->limit}; }

@@ -81,6 +81,7 @@ class Stream final : public ChannelCore {
   [[nodiscard]] ByteView send_now(ByteView more) noexcept;
   void send_queued() noexcept;
   void account(std::size_t count, Errno error) noexcept;
+  void count_queue() noexcept;
   void open_window() noexcept;
   void close_window() noexcept;
   void confirm(const Promise<void>& written) noexcept;

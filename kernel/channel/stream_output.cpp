@@ -39,7 +39,7 @@ void Stream::write_bytes(ByteView data) noexcept {
     state.outbox.append(data, loop().output_pool(), !state.in_flight);
     if (sends_now) send_queued();
   }
-  count_output(unsent(), true);
+  count_queue();
   if (!in_burst_) defer();
   if (unsent() != 0 && takes_writes()) open_window();
 }
@@ -103,7 +103,13 @@ void Stream::account(std::size_t count, Errno error) noexcept {
     stop_taking_writes();
     defer();
   }
+  count_queue();
+}
+
+/// The socket has had its chance to take what is queued.
+void Stream::count_queue() noexcept {
   count_output(unsent(), true);
+  count_block(sending_ && sending_->in_flight && sending_->outbox.has_blocks());
 }
 
 void Stream::on_sent(std::size_t count, Errno error) noexcept {

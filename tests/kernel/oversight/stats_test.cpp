@@ -51,6 +51,22 @@ TEST_P(Stats, QueuedBytesFollowAChannelThatMovesAndGoWithIt) {
   EXPECT_EQ(second.stats().queued_bytes, 0U);
 }
 
+TEST_P(Stats, ALittleOutputThatWaitsCountsForTheBlockThatItKeeps) {
+  EventLoop& loop = add_group("server")[0];
+  const Pair pair =
+      connected_pair({.server = {.loops = &loop}, .client = not_reading, .socket_buffer_bytes = small_buffers});
+  const auto write_some = [&] {
+    pair.server.write(std::string(1000, 'x'));
+    pair.server.flush();
+    return std::pair(pair.server.queued_bytes(), loop.stats().queued_bytes);
+  };
+  std::pair<std::size_t, std::size_t> seen;
+  while (seen.first < 3000) seen = on_loop(pair.server, write_some);
+  EXPECT_EQ(seen.second, seen.first + (64 << 10));
+  pair.client.resume_reading();
+  EXPECT_TRUE(run_until([&] { return loop.stats().queued_bytes == 0; }));
+}
+
 struct TimedStats : ChannelTest {
   const std::shared_ptr<loopyard::testing::ManualClock> clock = std::make_shared<loopyard::testing::ManualClock>();
 };
