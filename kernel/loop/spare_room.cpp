@@ -1,5 +1,7 @@
 #include "loop/spare_room.hpp"
 
+#include <algorithm>
+
 #include <loopyard/detail/buffer.hpp>
 
 #include "loop/loop.hpp"
@@ -15,9 +17,10 @@ SpareRoom::Room SpareRoom::take(std::size_t bytes) noexcept {
   return best != spares_.end() ? remove(best) : Room();
 }
 
-void SpareRoom::give(Room room) noexcept {
-  if (room.capacity() > most_bytes) return;
-  while (spares_.size() == most_spares || bytes_ + room.capacity() > most_bytes) remove(spares_.begin());
+void SpareRoom::give(Room room, std::size_t allowance) noexcept {
+  allowance = std::min(allowance, most_bytes);
+  if (room.capacity() > allowance) return;
+  while (spares_.size() == most_spares || bytes_ + room.capacity() > allowance) remove(spares_.begin());
   room.clear();
   bytes_ += room.capacity();
   spares_.push_back(std::move(room));
@@ -37,16 +40,18 @@ SpareRoom::Room SpareRoom::remove(std::vector<Room>::iterator spare) noexcept {
 
 void Buffer::take_spare(std::size_t needed) {
   if (current_loop == nullptr) return;
-  SpareRoom& spares = Loop::of(*current_loop).spare_room();
-  SpareRoom::Room room = spares.take(needed);
+  Loop& loop = Loop::of(*current_loop);
+  SpareRoom::Room room = loop.spare_room().take(needed);
   if (room.capacity() == 0) return;
   room.assign(bytes_.begin(), bytes_.end());
   bytes_.swap(room);
-  if (room.capacity() >= least_spare_bytes) spares.give(std::move(room));
+  if (room.capacity() >= least_spare_bytes) loop.spare_room().give(std::move(room), loop.backlog().spare_allowance());
 }
 
 void Buffer::give_back() noexcept {
-  if (current_loop != nullptr) Loop::of(*current_loop).spare_room().give(std::move(bytes_));
+  if (current_loop == nullptr) return;
+  Loop& loop = Loop::of(*current_loop);
+  loop.spare_room().give(std::move(bytes_), loop.backlog().spare_allowance());
 }
 
 }  // namespace loopyard::detail

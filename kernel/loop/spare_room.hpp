@@ -13,8 +13,8 @@ class SpareRoom {
   /// The smallest that holds `bytes`, or one with no capacity.
   [[nodiscard]] Room take(std::size_t bytes) noexcept;
 
-  /// Past its limits, it frees the oldest.
-  void give(Room room) noexcept;
+  /// Past `allowance` bytes, or its own limits, it frees the oldest.
+  void give(Room room, std::size_t allowance) noexcept;
 
   [[nodiscard]] bool has_surplus() const noexcept { return !spares_.empty(); }
 

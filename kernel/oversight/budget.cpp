@@ -42,12 +42,14 @@ std::size_t Budget::largest_holder(const Backlog& except) noexcept {
 void Backlog::join() {
   const std::lock_guard lock(budget_->mutex_);
   budget_->backlogs_.push_back(this);
+  budget_->loops_.set(budget_->backlogs_.size());
 }
 
 void Backlog::leave() noexcept {
   update_total();
   const std::lock_guard lock(budget_->mutex_);
   std::erase(budget_->backlogs_, this);
+  budget_->loops_.set(budget_->backlogs_.size());
 }
 
 void Backlog::update_total(std::size_t untold) noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -16,8 +17,8 @@ class Loop;
 
 /// An engine's limit on the bytes that all its channels hold. Past it, each loop is asked to evict its own largest
 /// holders, sparing any with less than half of the largest anywhere. A quarter further is the ceiling. Past that no
-/// loop may grow, whatever it must evict, so that the limit holds even if the largest holder's loop is blocked. [any
-/// thread]
+/// loop may grow, whatever it must evict, so that the limit holds even if the largest holder's loop is blocked.
+/// [any thread]
 class Budget {
  public:
   /// Zero is none.
@@ -38,6 +39,7 @@ class Budget {
   std::atomic<std::size_t> total_{0};
   std::mutex mutex_;
   std::vector<Backlog*> backlogs_;
+  Counter<std::size_t> loops_;  // their number, which is read without the mutex
 };
 
 /// The bytes that one loop's channels hold. [loop thread, unless it says otherwise]
@@ -61,6 +63,12 @@ class Backlog {
 
   /// The engine is past its ceiling, and this loop has added to that.
   [[nodiscard]] bool is_overgrown() const noexcept { return bytes() > under_ceiling_ + slack && budget_->exceeds(10); }
+
+  /// What the loop may keep for reuse, beside what its channels hold: its share of a quarter of the limit.
+  [[nodiscard]] std::size_t spare_allowance() const noexcept {
+    return budget_->limit() != 0 ? budget_->limit() / 4 / std::max<std::size_t>(budget_->loops_.get(), 1) : SIZE_MAX;
+  }
+
   void count_eviction() noexcept { evictions_.add(1); }
 
   // [any thread]

@@ -1,3 +1,4 @@
+#include <loopyard/detail/buffer.hpp>
 #include <loopyard/length_field.hpp>
 
 #include "../channel/channel_test.hpp"
@@ -186,6 +187,20 @@ TEST_P(ByteLimit, BytesAndSeatsAllComeBackWhateverBecomesOfTheChannels) {
     EXPECT_EQ(pair.listener.connections(), 0U);
   }
   EXPECT_EQ(total(&LoopStats::queued_bytes), 0U);
+}
+
+TEST_P(ByteLimit, BoundsTheRoomThatLoopsKeepForReuse) {
+  EventLoop& loop = group()[0];
+  const auto room_after_a_message_of = [&](std::size_t bytes) {
+    return await(loop.submit([bytes] {
+      detail::Buffer().append(std::string(bytes, 'x'));
+      detail::Buffer next;
+      next.append(std::string(bytes / 2, 'x'));
+      return next.capacity();
+    }));
+  };
+  EXPECT_EQ(room_after_a_message_of(limit / 16), limit / 16);
+  EXPECT_EQ(room_after_a_message_of(limit / 4), limit / 8) << "more than this loop's share was kept";
 }
 
 struct ByteLimitOnThreads : ByteLimit {};
