@@ -78,9 +78,13 @@ TEST_F(Operating, HangUpChangesLimitsAndTheLameDuckPeriodAndLeavesTheAdminServer
 TEST_F(Operating, ASilentPeerGivesUpItsPlaceToTheNext) {
   for (const std::string service : {"echo", "framed-echo"}) {
     start("", R"(, "max_connections": 1, "options": {"idle_timeout_ms": 300}, "service": ")" + service + '"');
+    command->signal(SIGSTOP);  // so that a slow test cannot be taken for a second silent peer
     const Client silent(port);
     const Client next(port);
-    EXPECT_EQ(next.echo("\0\0\0\1a"s), "\0\0\0\1a"s);
+    const std::string frame = "\0\0\0\1a"s;
+    next.send(frame);
+    command->signal(SIGCONT);
+    EXPECT_EQ(next.receive(frame.size()), frame);
     EXPECT_EQ(silent.receive(1), "");
   }
 }

@@ -179,7 +179,7 @@ TEST_F(SimulatedProxy, RelaysWhatCameWithAProxyHeaderAndClosesWhenIdle) {
 }
 
 TEST_F(SimulatedProxy, ClosesASilentConnectionAfterTenMinutesUnlessToldNotTo) {
-  Peer patient_upstream;
+  Peer& patient_upstream = peers.emplace_back();
   Peer& patient = connect(listen(proxy_to({listen(patient_upstream)}, R"(, "idle_timeout_ms": 0)")));
   Peer& client = connect(listen(proxy_to({listen(upstream)})));
   run_for(9min);

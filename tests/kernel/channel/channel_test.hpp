@@ -292,6 +292,12 @@ class ChannelTest : public loopyard::testing::TransportTest {
     return end;
   }
 
+  /// A port that this test holds, and at which nothing listens.
+  [[nodiscard]] Address refusing_address() {
+    const Address listening = await(ServerBootstrap(group()).bind("127.0.0.1:0")).local_address();
+    return await(Bootstrap(group()).local_address(Address::parse("127.0.0.1:0")).connect(listening)).local_address();
+  }
+
   /// A client's recipe, for one connection.
   [[nodiscard]] Bootstrap recording_client(const std::shared_ptr<Record>& record, const EndSetup& setup = {}) {
     Bootstrap bootstrap(setup.loops != nullptr ? *setup.loops : group());

@@ -5,12 +5,6 @@ namespace channel_tests::clients {
 struct Clients : ChannelTest {
   [[nodiscard]] Address listening_address() { return await(recording_server().bind("127.0.0.1:0")).local_address(); }
 
-  /// A port that this test holds, and at which nothing listens.
-  [[nodiscard]] Address refusing_address() {
-    const Address listening = await(ServerBootstrap(group()).bind("127.0.0.1:0")).local_address();
-    return await(Bootstrap(group()).local_address(Address::parse("127.0.0.1:0")).connect(listening)).local_address();
-  }
-
   /// A server whose backlog is full, so that a connect hears nothing, even while `group()` shuts down.
   [[nodiscard]] Address silent_address() {
     const Server server = await(ServerBootstrap(add_group("silent")).backlog(1).bind("127.0.0.1:0"));

@@ -119,15 +119,22 @@ TEST_P(Swap, LetsACloseSendItsQueueAndThenLinger) {
 }
 
 TEST_P(Swap, NeverPutsOffTheEndOfALingerOrAStall) {
-  const Pair lingering = connected_pair({.server = {{.close_grace = 100ms}}, .client = {{.allow_half_closure = true}}});
-  const Pair stalled = connected_pair(
-      {.server = {{.stall_timeout = 100ms}}, .client = {{.auto_read = false}}, .socket_buffer_bytes = small_buffers});
   keep_swapping(1ms);
-  stalled.server.write(large);
-  await(lingering.server.close());
-  await(stalled.server.close_future());
-  EXPECT_EQ(stalled.server.close_reason(), Errc::write_stalled);
-  EXPECT_GT(swaps(), 0U);
+  // On a busy machine one swap can outlast both times, and such a round proves nothing.
+  bool was_swapped = false;
+  for (int round = 0; round < 100 && !was_swapped; ++round) {
+    const Pair lingering =
+        connected_pair({.server = {{.close_grace = 100ms}}, .client = {{.allow_half_closure = true}}});
+    const Pair stalled = connected_pair(
+        {.server = {{.stall_timeout = 100ms}}, .client = {{.auto_read = false}}, .socket_buffer_bytes = small_buffers});
+    const std::size_t before = swaps();
+    stalled.server.write(large);
+    await(lingering.server.close());
+    await(stalled.server.close_future());
+    ASSERT_EQ(stalled.server.close_reason(), Errc::write_stalled);
+    was_swapped = swaps() > before;
+  }
+  EXPECT_TRUE(was_swapped);
 }
 
 TEST_P(Swap, KeepsAConnectThatIsWaitingForItsAnswer) {
@@ -156,9 +163,7 @@ TEST_P(Swap, KeepsAConnectThatIsWaitingForItsAnswer) {
 TEST_P(Swap, LosesNoConnectionOfABurstAndNoRefusal) {
   constexpr std::size_t burst = 40;
   const Server server = await(recording_server({.pipeline = with<Echo>()}).bind("127.0.0.1:0"));
-  const Server gone = await(recording_server().bind("127.0.0.1:0"));
-  await(gone.close());
-
+  const Address refusing = refusing_address();
   std::size_t total = 0;
   to_each_transport([&](const auto& swap) {
     std::vector<std::pair<Future<Channel>, std::shared_ptr<Record>>> clients;
@@ -167,7 +172,7 @@ TEST_P(Swap, LosesNoConnectionOfABurstAndNoRefusal) {
       const auto record = std::make_shared<Record>();
       clients.emplace_back(recording_client(record).connect(server.local_address()), record);
     }
-    const Future<Channel> refused = Bootstrap(group()).connect(gone.local_address());
+    const Future<Channel> refused = Bootstrap(group()).connect(refusing);
     server.resume_accepting();
     swap();
 

@@ -72,15 +72,18 @@ class RealClients(unittest.TestCase):
             self.assertTrue(self.curl("-w", "%{http_code}", *upload, body=2 * body).endswith(b"413"), header)
 
     def test_wrk_across_swaps(self) -> None:
-        wrk = self.start("wrk", "-t1", "-c16", "-d2", "--timeout", "60", f"http://{self.address}/plaintext")
-        swaps = 0
-        while wrk.poll() is None:
-            self.swap()
-            swaps += 1
-        report = wrk.communicate()[0]
-        self.assertGreater(swaps, 1)
-        self.assertRegex(report, re.compile(r"^ *[1-9]\d+ requests in", re.MULTILINE))
-        self.assertNotRegex(report, "Socket errors|Non-2xx")
+        url = f"http://{self.address}/plaintext"
+        for seconds in (2, 8, 32):  # on a busy machine one swap can outlast a short run
+            wrk = self.start("wrk", "-t1", "-c16", f"-d{seconds}", "--timeout", "60", url)
+            swaps = 0
+            while wrk.poll() is None:
+                self.swap()
+                swaps += 1
+            report = wrk.communicate()[0]
+            self.assertNotRegex(report, "Socket errors|Non-2xx")
+            if swaps > 1 and re.search(r"^ *[1-9]\d+ requests in", report, re.MULTILINE):
+                return
+        self.fail(f"no run had both requests and swaps. The last had {swaps} swaps:\n{report}")
 
     def test_websockets_across_swaps_and_a_drain(self) -> None:
         connect = import_module("websockets.client").connect

@@ -25,7 +25,7 @@ class ServeTls : public loopyard::testing::TransportTest, protected Certificates
 
   std::string write(const std::string& servers, const std::string& transport_name = GetParam()) {
     return folder.write("engine.json", R"({"groups": {"workers": {"threads": 2, "transport": ")" + transport_name +
-                                           R"("}}, "servers": [)" + servers + "]}");
+                                           R"("}}, "servers": [)" + servers + "], " + patient_limits + "}");
   }
 
   void start(const std::string& servers) {
@@ -40,6 +40,9 @@ class ServeTls : public loopyard::testing::TransportTest, protected Certificates
                  "-verify_hostname localhost " + options + " <in 2>&1 3>&- | " +
                  "while read -r line; do echo \"$line\"; [ \"$line\" != hello ] || echo Q >&3; done");
   }
+
+  /// A busy machine adds nothing to the log.
+  static constexpr const char* patient_limits = R"("limits": {"max_blocked_time_ms": 30000})";
 
   std::optional<sandbox::Command> command;
   std::string port;

@@ -151,12 +151,12 @@ TEST_P(Tls, ADamagedRecordIsNeverGiven) {
 }
 
 TEST_P(Tls, ACloseNeverWaitsForThePeersAlertAndCanHaveADeadline) {
-  client_options.limits.close_timeout = is_simulated() ? 5s : 1s;
   const Side deaf{.options = {.auto_read = false}};
   const Pair polite = connect({.options = {.close_grace = 5ms}}, deaf);
   polite.client->channel().close();
   EXPECT_EQ(last_events(polite.client), "SI");
 
+  client_options.limits.close_timeout = is_simulated() ? 5s : 1s;
   const Pair stuck = connect({}, deaf);
   stuck.client->channel().write(numbered_bytes(4 << 20));
   stuck.client->channel().close();
