@@ -1,8 +1,9 @@
 if(LOOPYARD_BUILD_TESTS)
   find_package(GTest 1.12 CONFIG REQUIRED)
 
-  # What every test program shares: its main, its flags and its precompiled header.
+  # What every test program shares: its main, its flags, its precompiled header and the helpers in common/.
   add_library(loopyard-test-base STATIC main.cpp)
+  target_include_directories(loopyard-test-base PUBLIC common)
   target_link_libraries(loopyard-test-base PUBLIC GTest::gmock Threads::Threads)
   target_compile_options(loopyard-test-base PUBLIC -O0 -UNDEBUG)
   if(LOOPYARD_UNITY)

@@ -11,21 +11,15 @@
 
 #include <fmt/format.h>
 
+#include "heap.hpp"
 #include "sandbox.hpp"
-
-// A sanitizer replaces the allocator, and defines this.
-extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();  // NOLINT(*-identifier-naming)
 
 namespace soak {
 namespace {
 
 constinit std::atomic<long> live_objects{0};
 
-long heap_kib() {
-  if (is_sanitized()) return static_cast<long>(__sanitizer_get_current_allocated_bytes() >> 10);
-  const struct mallinfo2 heap = ::mallinfo2();
-  return static_cast<long>((heap.uordblks + heap.hblkhd) >> 10);
-}
+long heap_kib() { return static_cast<long>(common::heap_in_use() >> 10); }
 
 /// With no file behind it. It covers the pages that the engine maps for itself.
 long resident_kib() {
@@ -35,8 +29,6 @@ long resident_kib() {
 }
 
 }  // namespace
-
-bool is_sanitized() { return __sanitizer_get_current_allocated_bytes != nullptr; }
 
 void Footprint::prepare_environment() {
   // The C library counts its threads' caches as in use, and trims only its first arena fully. Huge pages would move
@@ -50,7 +42,7 @@ Footprint Footprint::measure() {
   const long descriptors = std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
   now.figures_.push_back({"Descriptors", descriptors, 0});
   now.figures_.push_back({"Heap, KiB", heap_kib(), 1024});  // TLS keeps two buffers a thread, whose sizes vary
-  if (is_sanitized()) return now;  // it keeps what was freed, and looks for leaks itself at the end
+  if (common::is_sanitized()) return now;  // it keeps what was freed, and looks for leaks itself at the end
   now.figures_.push_back({"Objects", live_objects, 50});
   now.figures_.push_back({"Resident, KiB", resident_kib(), 3072});
   now.figures_.push_back({"Mappings", std::ranges::count(sandbox::read_file("/proc/self/maps"), '\n'), 40});

@@ -5,8 +5,6 @@
 
 namespace soak {
 
-[[nodiscard]] bool is_sanitized();
-
 /// What this process holds.
 class Footprint {
  public:

@@ -9,6 +9,7 @@
 #include <loopyard/testing/transports.hpp>
 
 #include "footprint.hpp"
+#include "heap.hpp"
 #include "protocols/tls/certificates.hpp"
 #include "shortage.hpp"
 #include "venue.hpp"
@@ -186,7 +187,8 @@ std::uint64_t simulate(Ledger& ledger, const Credentials& credentials, std::uint
 TEST(Soak, AThousandSimulationsKeepEveryByteAndLeakNothing) {
   const Credentials credentials = make_credentials();
   const std::optional<std::uint64_t> only = setting("LOOPYARD_SEED");
-  const std::uint64_t count = only ? 1 : setting("LOOPYARD_SOAK_SIMULATIONS").value_or(is_sanitized() ? 100 : 1000);
+  const std::uint64_t count =
+      only ? 1 : setting("LOOPYARD_SOAK_SIMULATIONS").value_or(common::is_sanitized() ? 100 : 1000);
   Ledger ledger;
   Footprint baseline;
   for (std::uint64_t index = 0; index < count; ++index) {

@@ -87,7 +87,7 @@ TEST(GroupsDeathTest, TheDefaultSizeFollowsAffinityUnlessTheEnvironmentSetsIt) {
   EXPECT_EXIT(check(), ::testing::ExitedWithCode(0), "fits 2 1 5 5 .*4x");
 }
 
-TEST(GroupSize, CountsTheTightestQuotaOnTheWayToItsCgroupInEitherVersion) {
+TEST(Cgroups, TheTightestQuotaAndMemoryLimitOnTheWayCountInEitherVersion) {
   const auto mounts = std::filesystem::temp_directory_path() / ("loopyard-cgroups-" + std::to_string(::getpid()));
   const auto put = [&](const char* file, const char* text) {
     std::filesystem::create_directories((mounts / file).parent_path());

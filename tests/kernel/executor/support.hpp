@@ -22,9 +22,12 @@
 #include <loopyard/testing/manual_clock.hpp>
 #include <loopyard/testing/transports.hpp>
 
+#include "hold.hpp"
+
 namespace loopyard::executor_tests {
 
 using namespace std::chrono_literals;
+using common::Hold;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::Each;
@@ -106,24 +109,6 @@ class Journal {
  private:
   mutable std::mutex mutex_;
   std::vector<std::string> lines_;
-};
-
-/// Keeps a loop inside a task until it is released or destroyed.
-class Hold {
- public:
-  explicit Hold(EventLoop& loop) {
-    const Promise<void> entered;
-    loop.execute([entered, released = release_.future()] {
-      entered.set_success();
-      released.wait();
-    });
-    settled(entered.future());
-  }
-
-  void release() const { release_.try_success(); }
-
- private:
-  Promise<void> release_;
 };
 
 /// A program's own executor, which runs its tasks when it is told to.
@@ -228,7 +213,8 @@ class ExecutorTest : public ::testing::Test {
   SocketPair sockets;
   std::shared_ptr<testing::ManualClock> clock = std::make_shared<testing::ManualClock>();
   Engine engine{{.plugin_paths = testing::plugin_paths(),
-                 .log_sink = [this](LogLevel /*level*/, std::string_view line) { log.add(std::string(line)); }}};
+                 .log_sink = [this](LogLevel /*level*/, std::string_view line) { log.add(std::string(line)); },
+                 .limits = {.max_blocked_time = patience}}};  // a busy machine adds nothing to the log
 
  private:
   std::string fresh_name() { return "group" + std::to_string(++groups_); }

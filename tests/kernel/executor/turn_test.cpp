@@ -1,15 +1,12 @@
-#include <malloc.h>
 #include <pthread.h>
 
 #include <csignal>
 
+#include "heap.hpp"
 #include "support.hpp"
 
 extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(*-identifier-naming)
 extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(*-identifier-naming)
-
-// A sanitizer replaces the allocator, and defines this.
-extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();  // NOLINT(*-identifier-naming)
 
 namespace loopyard::executor_tests {
 namespace {
@@ -224,13 +221,7 @@ TEST_F(Turn, SignalsDoNotRestartTheWaitForATimer) {
   std::signal(SIGUSR1, previous);
 }
 
-long heap_in_use() {
-  if (__sanitizer_get_current_allocated_bytes != nullptr) {
-    return static_cast<long>(__sanitizer_get_current_allocated_bytes());
-  }
-  const struct mallinfo2 heap = ::mallinfo2();
-  return static_cast<long>(heap.uordblks + heap.hblkhd);
-}
+long heap_in_use() { return static_cast<long>(common::heap_in_use()); }
 
 /// The queue maps its pages, which the allocator does not see.
 long mapped_bytes() {

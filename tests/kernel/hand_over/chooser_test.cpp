@@ -94,10 +94,7 @@ TEST_P(LeastConnections, EvensOutABurstThatNoLoopHasSeenYet) {
   for (int count = 0; count < 32; ++count) static_cast<void>(connect(server.local_address()));
 
   // A simulation has no threads to hold, but its workers cannot run while the boss accepts a turn's worth.
-  const Gate gate;
-  for (EventLoop& loop : workers) {
-    if (!is_simulated()) gate.hold(loop);
-  }
+  const auto holds = is_simulated() ? std::vector<Hold>() : common::hold_every_loop(workers);
   server.resume_accepting();
   EXPECT_TRUE(run_until(
       [&] { return std::ranges::all_of(workers, [](const EventLoop& loop) { return loop.stats().channels == 10; }); }));

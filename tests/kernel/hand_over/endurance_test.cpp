@@ -5,10 +5,7 @@
 #include "traffic.hpp"
 
 #ifdef __GLIBC__
-#include <malloc.h>
-
-// NOLINTNEXTLINE(readability-identifier-naming): a sanitizer has an allocator of its own, and defines this.
-extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+#include "heap.hpp"
 #endif
 
 namespace hand_over_tests {
@@ -53,15 +50,7 @@ TEST_P(Shuffle, AnyMixOfSwapsMovesAndPausesKeepsEveryByteAndSettlesEveryFuture) 
 
 #ifdef __GLIBC__
 struct Footprint {
-  static bool is_sanitized() { return __sanitizer_get_current_allocated_bytes != nullptr; }
-
-  static std::size_t heap_in_use() {
-    if (is_sanitized()) return __sanitizer_get_current_allocated_bytes();
-    const struct mallinfo2 heap = ::mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-  }
-
-  std::size_t heap = heap_in_use();
+  std::size_t heap = common::heap_in_use();
   std::ptrdiff_t descriptors = std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
   std::ptrdiff_t mappings = std::ranges::count(sandbox::read_file("/proc/self/maps"), '\n');
 };
@@ -124,7 +113,7 @@ TEST_P(Endurance, AThousandSwapsAndReloadsUnderLoadLeaveNothingBehind) {
   EXPECT_EQ(last.descriptors, warm.descriptors);
   EXPECT_EQ(sandbox::mapped("transport-").size(), 1U);
   EXPECT_THAT(sandbox::mapped("[io_uring]"), IsEmpty());
-  if (Footprint::is_sanitized()) {  // it keeps freed blocks mapped, and exit handlers for the emulated kqueue's statics
+  if (common::is_sanitized()) {  // it keeps freed blocks mapped, and exit handlers for the emulated kqueue's statics
     EXPECT_LT(last.heap, warm.heap + 20'000);
   } else {  // the C library also counts what its threads' caches hold, and those fill slowly
     EXPECT_LT(last.heap, warm.heap + 100'000);

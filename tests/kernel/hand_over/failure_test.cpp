@@ -66,9 +66,9 @@ TEST_P(FailedSwap, ServesAConnectionThatComesBeforeItHasRolledBack) {
   EventLoop& quick = group()[0];
   const Pair pair =
       connected_pair({.server = {.pipeline = with<Echo>(), .loops = &quick}, .client = {.loops = &quick}});
-  const Gate gate;
+  const Promise<void> gate;
   const Promise<void> refusing;
-  faults.adoption_error = [&quick, refusing, opened = gate.opened()](SocketRole role) {
+  faults.adoption_error = [&quick, refusing, opened = gate.future()](SocketRole role) {
     if (!quick.in_event_loop()) opened.wait();
     if (role != SocketRole::stream) return 0;
     refusing.try_success();
@@ -82,7 +82,7 @@ TEST_P(FailedSwap, ServesAConnectionThatComesBeforeItHasRolledBack) {
   late.write("in ");
   EXPECT_TRUE(receives(late, "in "));
   ASSERT_FALSE(swapped.is_done());
-  gate.open();
+  gate.set_success();
   EXPECT_EQ(error_of(swapped), std::errc::no_space_on_device);
   late.write("time");
   EXPECT_TRUE(receives(late, "in time"));

@@ -191,15 +191,14 @@ TEST_P(ThreadedMove, ComesBackToDrainIfShutdownBeginsOnTheWay) {
   const Pair pair = connected_pair(
       {.server = {.loops = &ending[0]}, .client = {{.auto_read = false}}, .socket_buffer_bytes = small_buffers});
   pair.server.write(large);
-  const Gate gate;
-  gate.hold(ending[1]);
+  const Hold held(ending[1]);
   const Future<void> moved = pair.server.move_to(ending[1]);
   ASSERT_TRUE(run_until([&] { return &pair.server.loop() == &ending[1]; }));
 
   ending.shutdown_gracefully(0s, 1h);
   await(pair.listener.close_future());
   for (int turn = 0; turn < 4; ++turn) await(ending[0].submit([] {}));
-  gate.open();
+  held.release();
   EXPECT_EQ(error_of(moved), Errc::loop_shut_down);
   pair.client.resume_reading();
   EXPECT_TRUE(receives(pair.client, large));

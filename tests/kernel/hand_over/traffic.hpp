@@ -1,10 +1,12 @@
 #pragma once
 
 #include "channel_test.hpp"
+#include "hold.hpp"
 
 namespace hand_over_tests {
 
 using namespace channel_tests;
+using common::Hold;
 using loopyard::testing::usable_system_transports;
 
 /// Connections whose two ends each keep `window` numbered bytes on their way, and check every byte that arrives.
@@ -27,12 +29,6 @@ class Traffic {
     const Address address = test.await(server.child_pipeline(pump).bind("127.0.0.1:0")).local_address();
     for (std::size_t made = 0; made < connections; ++made) test.await(client.pipeline(pump).connect(address));
     if (!test.run_until([&] { return ends().size() == 2 * connections; })) throw Timeout("not all were accepted");
-  }
-
-  /// A channel keeps its initializer, and through that this list of channels.
-  ~Traffic() {
-    const std::scoped_lock lock(shared_->mutex);
-    shared_->ends.clear();
   }
 
   [[nodiscard]] std::vector<Channel> channels() const {
@@ -128,31 +124,6 @@ class Traffic {
 
   ChannelTest& test_;
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
-};
-
-/// Keeps loops' threads waiting until it opens or dies.
-class Gate {
- public:
-  Gate() = default;
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
-  ~Gate() { open(); }
-
-  /// Returns once `loop` is waiting.
-  void hold(EventLoop& loop) const {
-    const Promise<void> arrived;
-    loop.execute([arrived, opened = opened_.future()] {
-      arrived.try_success();
-      opened.wait();
-    });
-    arrived.future().wait();
-  }
-
-  [[nodiscard]] Future<void> opened() const { return opened_.future(); }
-  void open() const { opened_.try_success(); }
-
- private:
-  Promise<void> opened_;
 };
 
 /// The loop of a group of two that `channel` is not on.

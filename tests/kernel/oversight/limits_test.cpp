@@ -2,11 +2,12 @@
 #include <loopyard/length_field.hpp>
 
 #include "../channel/channel_test.hpp"
-#include "blockage.hpp"
+#include "hold.hpp"
 
 namespace limits_tests {
 
 using namespace channel_tests;
+using common::Hold;
 
 struct ConnectionLimit : ChannelTest {
   /// Connects `count` clients to a server of three seats, and passes them all through it.
@@ -210,11 +211,11 @@ TEST_P(ByteLimitOnThreads, HoldsWhileTheLargestHoldersLoopIsBlocked) {
   EventLoop& stuck = add_group("stuck")[0];
   const Pair hog = slow_pair(stuck);
   queue(hog, 7 * megabyte);
-  Blockage blockage(stuck);
+  const Hold held(stuck);
   for (int peer = 0; peer < 12; ++peer) queue(slow_pair(group()[0]), megabyte);
   EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) < limit + limit / 4 + megabyte / 2; }));
   EXPECT_TRUE(hog.server.is_active());
-  blockage.release();
+  held.release();
   await(hog.server.close_future());
 }
 
@@ -225,13 +226,13 @@ TEST_P(ByteLimitOnThreads, SparesTheModestWhileAnotherLoopHasYetToEvictItsHog) {
   const Pair reader = connected_pair({.server = {.loops = &group()[0]}});
   queue(hog, 7 * megabyte);
   queue(modest, megabyte / 2);
-  Blockage blockage(late);
+  const Hold held(late);
 
   engine().set_limits({.max_queued_bytes = 2 * megabyte});
   const std::string reply = numbered_bytes(100'000);
   queue(reader, reply.size());
   EXPECT_TRUE(receives(reader.client, reply));
-  blockage.release();
+  held.release();
   await(hog.server.close_future());
   let_loops_turn();
   EXPECT_TRUE(modest.server.is_active());
@@ -247,7 +248,7 @@ TEST_P(ByteLimitOnThreads, ForgetsWhatALoopNoLongerHolds) {
   const Pair gone = connected_pair({.server = {.pipeline = with<OnRead>(rise_and_fall), .loops = &earlier}});
   gone.client.write("x");
   ASSERT_TRUE(receives(gone.client, "x"));
-  const Blockage blockage(earlier);
+  const Hold held(earlier);
 
   engine().set_limits({.max_queued_bytes = megabyte});
   const auto hold = [](OnRead::Context& context, ByteView data) {

@@ -2,11 +2,12 @@
 #include <loopyard/testing/manual_clock.hpp>
 
 #include "../channel/channel_test.hpp"
-#include "blockage.hpp"
+#include "hold.hpp"
 
 namespace stats_tests {
 
 using namespace channel_tests;
+using common::Hold;
 
 struct Stats : ChannelTest {};
 LOOPYARD_ON_EVERY_TRANSPORT(Stats);
@@ -87,14 +88,14 @@ TEST_P(TimedStats, SplitBusyTimeBetweenHandlersAndTasks) {
 TEST_P(TimedStats, ShowTheQueueOfALoopThatIsStuck) {
   EventLoop& loop = add_group("timed", {.max_pending_tasks = 4096, .clock = clock})[0];
   for (int task = 0; task < 100; ++task) loop.submit([] {}).get();  // so that not every task is timed
-  Blockage blockage(loop);
+  const Hold held(loop);
   Future<void> last;
   for (int task = 0; task < 4096; ++task) last = loop.submit([] {});
   EXPECT_THROW(loop.execute([] {}), RejectedExecution);
   clock->advance(70ms);
 
   const LoopStats during = loop.stats();
-  blockage.release();
+  held.release();
   EXPECT_EQ(during.pending_tasks, 4096U);
   EXPECT_EQ(during.rejections, 1U);
   EXPECT_EQ(during.queue_delay, 70ms);
@@ -108,7 +109,7 @@ TEST_P(TimedStats, ShowTheQueueOfALoopThatIsStuck) {
 TEST_P(TimedStats, ShowAFewTasksBehindALoopThatStuckInAFlood) {
   EventLoop& loop = add_group("timed", {.clock = clock})[0];
   for (int task = 0; task < 300; ++task) loop.submit([] {}).get();
-  const Blockage blockage(loop);
+  const Hold held(loop);
   clock->advance(10ms);
   EXPECT_EQ(loop.stats().queue_delay, 0ms);
   loop.execute([] {});
@@ -118,7 +119,7 @@ TEST_P(TimedStats, ShowAFewTasksBehindALoopThatStuckInAFlood) {
 
 TEST_P(TimedStats, TakeALazyTaskForNoDelay) {
   EventLoop& loop = add_group("timed", {.clock = clock})[0];
-  const Blockage blockage(loop);  // an idle loop might still be awake, and run the task
+  const Hold held(loop);  // an idle loop might still be awake, and run the task
   for (int task = 0; task < 100; ++task) loop.lazy_execute([] {});
   clock->advance(70ms);
   EXPECT_EQ(loop.stats().pending_tasks, 100U);

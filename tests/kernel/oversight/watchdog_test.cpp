@@ -4,11 +4,12 @@
 #include <loopyard/coroutine.hpp>
 
 #include "../channel/channel_test.hpp"
-#include "blockage.hpp"
+#include "hold.hpp"
 
 namespace watchdog_tests {
 
 using namespace channel_tests;
+using common::Hold;
 
 class Watchdog : public ChannelTest {
  public:
@@ -108,8 +109,8 @@ TEST_P(Watchdog, CountsALongTurnOnceAndShowsItWhileItLasts) {
   std::latch released(1);
   std::atomic<std::uint64_t> earlier{UINT64_MAX};
   loop.execute([&] {
-    earlier = loop.stats().stalls;
     log().clear();
+    earlier = loop.stats().stalls;
     released.wait();
   });
   EXPECT_TRUE(run_until([&] { return earlier != UINT64_MAX && log().count("stuck-1 has been blocked") >= 3; }));
@@ -123,7 +124,7 @@ TEST_P(Watchdog, CountsALongTurnOnceAndShowsItWhileItLasts) {
 
 TEST_P(Watchdog, LeavesAGroupWithNoTransportToBlock) {
   EventLoop& pool = add_group("pool", {.threads = 1, .transport = no_transport})[0];
-  const Blockage blockage(pool);
+  const Hold held(pool);
   group()[0].execute(blocker());
   EXPECT_TRUE(has_blocked(1));
   EXPECT_EQ(pool.stats().blocked_for, 0ms);

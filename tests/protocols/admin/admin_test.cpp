@@ -1,9 +1,9 @@
-#include <latch>
 #include <regex>
 
 #include <loopyard/admin.hpp>
 #include <loopyard/loopyard.hpp>
 
+#include "hold.hpp"
 #include "http_client.hpp"
 #include "sandbox.hpp"
 
@@ -29,22 +29,6 @@ bool eventually(const std::function<bool()>& holds) {
   }
   return true;
 }
-
-/// Keeps every loop of a group inside a task for as long as it lives.
-class Blockade {
- public:
-  explicit Blockade(EventLoopGroup& group) {
-    for (EventLoop& loop : group) tasks_.push_back(loop.submit([this] { lifted_.wait(); }));
-  }
-  ~Blockade() {
-    lifted_.count_down();
-    for (const Future<void>& task : tasks_) task.wait();
-  }
-
- private:
-  std::latch lifted_{1};
-  std::vector<Future<void>> tasks_;
-};
 
 class Admin : public ::testing::Test {
  protected:
@@ -75,7 +59,8 @@ class Admin : public ::testing::Test {
   }
 
   Folder folder;
-  Engine engine{EngineOptions{.log_level = LogLevel::error}};
+  // A busy machine must not make it unhealthy.
+  Engine engine{EngineOptions{.log_level = LogLevel::error, .limits = {.max_blocked_time = 30s}}};
   EventLoopGroup& workers = engine.add_group("workers", {.threads = 2, .transport = "poll", .chooser = "round_robin"});
   Server server = ServerBootstrap(workers)
                       .max_connections(7)
@@ -113,10 +98,10 @@ TEST_F(Admin, MetricsFollowTheEngineThroughTrafficAndSwaps) {
 
 TEST_F(Admin, AnswersWhileEveryLoopIsBlockedAndIsUnhealthyOnlyMeanwhile) {
   EXPECT_EQ(verdict(port, "/healthz"), "200 healthy\n");
-  const Blockade by_design(engine.add_group("blocking", {.threads = 1, .transport = no_transport}));
+  const common::Hold by_design(engine.add_group("blocking", {.threads = 1, .transport = no_transport})[0]);
   engine.set_limits({.max_blocked_time = 50ms});
   {
-    const Blockade blockade(workers);
+    const auto holds = common::hold_every_loop(workers);
     ASSERT_TRUE(eventually([&] { return std::ranges::count(ask(port, "/healthz").body, '\n') == 2; }));
     EXPECT_THAT(verdict(port, "/healthz"), says(R"(503 loop "workers-1" has been blocked for)", "workers-2"));
     workers.execute([] {});

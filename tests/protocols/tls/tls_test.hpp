@@ -130,7 +130,6 @@ class Tls : public loopyard::testing::TransportTest, protected Certificates {
         .get();
     EXPECT_TRUE(run_until([&] { return pair.server->channel().is_valid(); }));
     listener.close().get();
-    ends_.insert(ends_.end(), {pair.client, pair.server});
     return pair;
   }
 
@@ -153,19 +152,10 @@ class Tls : public loopyard::testing::TransportTest, protected Certificates {
     return run_until([&] { return end->size() >= all.size(); }, 30s) && end->input() == all;
   }
 
-  /// A channel keeps its initializer, which keeps the end that keeps the channel.
-  void TearDown() override {
-    TransportTest::TearDown();
-    for (const auto& end : ends_) end->with([](End::Seen& seen) { seen.channel = {}; });
-  }
-
   TlsServerOptions server_options{.identities = {leaf.files}};
   TlsClientOptions client_options{.ca = root.files.certificate};
   std::optional<TlsServerContext> shared_context;
   std::string expected_name = "localhost";
-
- private:
-  std::vector<std::shared_ptr<End>> ends_;
 };
 
 /// For what no transport has a part in.
