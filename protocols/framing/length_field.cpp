@@ -139,4 +139,6 @@ void LengthFieldPrepender::on_write(Context& context, ByteView body) {
   });
 }
 
+void LengthFieldPrepender::call_on_write(detail::Parcel body) { on_write(own_context(), body.open<ByteView>()); }
+
 }  // namespace loopyard

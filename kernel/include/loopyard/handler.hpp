@@ -68,6 +68,10 @@ class BasicHandler : public detail::HandlerNode {
   virtual void on_shutdown_output(Context& context) { context.shutdown_output(); }
   virtual void on_close(Context& context) { context.close(); }
 
+ protected:
+  /// For the library's own handlers.
+  [[nodiscard]] Context& own_context() noexcept { return own_context_; }
+
  private:
   template <class From, class To>
   static constexpr bool passes_on = std::same_as<From, To> && !std::same_as<From, Nothing>;
@@ -80,7 +84,12 @@ class BasicHandler : public detail::HandlerNode {
   }
 
   void call_on_read(detail::Parcel message) final { on_read(own_context_, message.open<Reads>()); }
-  void call_on_write(detail::Parcel message) final { on_write(own_context_, message.open<Takes>()); }
+
+  /// An encoder of the library's that cannot block overrides this, to go unnamed and save a call for each message.
+  void call_on_write(detail::Parcel message) override {
+    const detail::Running running(*this);
+    on_write(own_context_, message.open<Takes>());
+  }
 
   void receive_event(detail::Event event, const void* payload) final {
     using detail::Event;

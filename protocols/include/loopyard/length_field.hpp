@@ -70,6 +70,8 @@ class LengthFieldPrepender final : public Encoder<ByteView> {
   void on_write(Context& context, ByteView body) override;
 
  private:
+  void call_on_write(detail::Parcel body) override;
+
   std::int64_t adjustment_;
   std::uint64_t max_length_;
   std::uint8_t size_;

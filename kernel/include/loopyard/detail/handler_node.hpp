@@ -67,7 +67,7 @@ class HandlerNode : public RefCounted {
 
   [[nodiscard]] virtual const HandlerTypes& message_types() const noexcept = 0;
 
-  // The message has the type that `message_types` declares. With the `try` out here, the typed step is only a jump.
+  // The message has the type that `message_types` declares. With the `try` out here, a read's typed step is a jump.
   void receive_read(Parcel message) noexcept {
     const Running running(*this);
     try {
@@ -77,7 +77,6 @@ class HandlerNode : public RefCounted {
     }
   }
   void receive_write(Parcel message) noexcept {
-    const Running running(*this);
     try {
       call_on_write(message);
     } catch (...) {
