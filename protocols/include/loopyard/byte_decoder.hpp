@@ -53,6 +53,8 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
 
   void on_read_complete(Context& context) override {
     context.hold_input(held_.capacity() + gathered_bytes());
+    // Its removal is a task away, and the loop may read from hundreds of channels before then.
+    if (!held_.empty() && !context.is_reading() && context.channel().close_reason() == Errc::evicted) held_ = {};
     // Whoever asked for one read wanted a message, and has not had it yet.
     if (std::exchange(progress_, Progress::none) == Progress::starved) context.read();
     context.fire_read_complete();

@@ -139,6 +139,38 @@ TEST_P(ByteLimit, CountsMessagesThatArriveInPart) {
   EXPECT_TRUE(run_until([&] { return total(&LoopStats::queued_bytes) <= limit + megabyte / 2; }));
 }
 
+/// Waits for a message that never ends.
+struct Hoarder final : ByteDecoder<ByteView> {
+  void on_added(Context& context) override { place = &context; }
+  std::size_t decode(Context& /*context*/, ByteView /*input*/) override { return 0; }
+
+  void take_burst(ByteView data) {
+    on_read(*place, data);
+    on_read_complete(*place);
+  }
+  using ByteDecoder::holds_bytes;
+
+  Context* place = nullptr;
+};
+
+TEST_P(ByteLimit, HoldsWithinOneRoundOfReadsFromManyPeers) {
+  std::vector<Pair> pairs;
+  while (pairs.size() < 24) pairs.push_back(slow_pair(group()[0]));
+  const std::size_t kept = await(group()[0].submit([&] {
+    const std::string burst = numbered_bytes(megabyte);
+    std::size_t bytes = 0;
+    for (const Pair& pair : pairs) {
+      auto& hoarder = pair.server.pipeline().emplace_back<Hoarder>();
+      hoarder.take_burst(burst);
+      if (hoarder.holds_bytes()) bytes += burst.size();
+    }
+    return bytes;
+  }));
+  EXPECT_GT(kept, limit / 2);
+  EXPECT_LT(kept, limit + limit / 4 + 2 * megabyte);
+  EXPECT_EQ(pairs.back().server.close_reason(), Errc::evicted);
+}
+
 TEST_P(ByteLimit, ALowerOneHoldsForWhatIsQueuedAlready) {
   const Pair pair = slow_pair(group()[0]);
   queue(pair, 4 * megabyte);
