@@ -137,6 +137,13 @@ Value limit_after(Value now, std::optional<Value> named_before, std::optional<Va
   return named.value_or(named_before ? programs : now);
 }
 
+std::string_view why_no_folder(const std::filesystem::path& path) {
+  if (std::error_code absent; std::filesystem::exists(path, absent)) return "is a file; name its folder";
+  // JSON takes the backslash of "out\release" as an escape.
+  const bool has_backslash = path.native().find_first_of("\\\b\f\n\r\t") != std::string::npos;
+  return has_backslash ? "is no folder; separate its parts with /" : "is no folder";
+}
+
 }  // namespace
 
 void Engine::State::change_limits(const LimitsEntry& wanted, Names& changes) const {
@@ -195,8 +202,8 @@ Names Engine::apply(const Manifest& manifest) {
   const std::lock_guard one_at_a_time(state_->apply_mutex);
   for (const auto& folder : manifest.plugin_paths) {
     if (std::error_code absent; std::filesystem::is_directory(folder, absent)) continue;
-    log().write(LogLevel::warning,
-                fmt::format("{}: plugin_paths has {}, which is no folder", manifest.source, folder.string()));
+    log().write(LogLevel::warning, fmt::format("{}: plugin_paths has {:?}, which {}", manifest.source, folder.string(),
+                                               why_no_folder(folder)));
   }
   host::Folders previous = state_->registry->search_first(manifest.plugin_paths);
   try {

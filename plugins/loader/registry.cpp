@@ -111,7 +111,10 @@ void Registry::throw_unknown(PluginKind kind, const std::string& name) const {
   }
   const std::string missing = fmt::format("there is no {} called {}{}", to_string(kind), quote(name), hint);
   if (loads_files) {
-    throw Error(fmt::format("{}. Searched {}, and found {}", missing, describe(folders()), listed(names)));
+    const std::string remedy = hint.empty() && is_plugin_name(name)
+                                   ? fmt::format(". Add the folder of {} to plugin_paths", file_name_of(kind, name))
+                                   : "";
+    throw Error(fmt::format("{}. Searched {}, and found {}{}", missing, describe(folders()), listed(names), remedy));
   }
   throw Error(
       fmt::format("{}. This program is static and loads no plugin files. It has {}; to link another, name it in "

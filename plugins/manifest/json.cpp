@@ -62,7 +62,7 @@ class Builder final : public nlohmann::json::json_sax_t {
     const std::string_view rest = text_.substr(at, text_.find_first_of("\r\n", at) - at);
     throw Error(fmt::format("{}:{}:{}: not valid JSON: {}{}", source_,
                             1 + std::ranges::count(text_.substr(0, at), '\n'), at - line_start + 1, cause,
-                            advice(text_.substr(0, at), token, rest)));
+                            advice(cause, text_.substr(0, at), token, rest)));
   }
 
  private:
@@ -71,7 +71,12 @@ class Builder final : public nlohmann::json::json_sax_t {
     std::map<std::string, std::size_t> key_lines{};
   };
 
-  static std::string advice(std::string_view before, std::string_view token, std::string_view rest) {
+  static std::string advice(std::string_view cause, std::string_view before, std::string_view token,
+                            std::string_view rest) {
+    if (cause.ends_with("UTF-8 byte")) return ". Save the file as UTF-8";
+    if (cause.ends_with("after backslash") || cause.ends_with("4 hex digits")) {
+      return R"(. Write / in a path, and \\ for a backslash)";
+    }
     before = before.substr(0, before.find_last_not_of(" \t\r\n") + 1);
     if (before.ends_with(',') && (token.ends_with('}') || token.ends_with(']'))) return ". Remove the last comma";
     if (rest.starts_with('\'') || rest.starts_with("“")) return ". Strings take plain double quotes";

@@ -219,6 +219,25 @@ TEST_F(Loader, AnUnknownNameGetsTheNearestAndWhereWasSearched) {
   EXPECT_THAT(why_not("zzz"), ::testing::Not(HasSubstr("did you mean")));
 }
 
+TEST_F(Loader, APluginInAFolderThatIsNotSearchedGetsTheRemedy) {
+  folder.write("build/chooser-fixed.so", fixed_chooser("first"));
+  EXPECT_THAT(why_not(), says("Add the folder of chooser-fixed.so to plugin_paths"));
+  EXPECT_THAT(why_not("round-robbin"), ::testing::Not(HasSubstr("Add the folder")));
+}
+
+TEST_F(Loader, APluginPathThatIsNoFolderSaysWhy) {
+  const auto warning_for = [&](const std::string& path) {
+    warnings.clear();
+    engine.apply(folder.write("engine.json", R"({"plugin_paths": [")" + path + R"("]})"));
+    return warnings;
+  };
+  install(fixed_chooser("first"));
+  EXPECT_THAT(warning_for("chooser-fixed.so"), says("is a file; name its folder"));
+  EXPECT_THAT(warning_for(R"(out\\plugins)"), says("separate its parts with /"));
+  EXPECT_THAT(warning_for(R"(out\release)"), says(R"(out\release)", "separate its parts with /"));
+  EXPECT_THAT(warning_for("absent"), ::testing::EndsWith("which is no folder"));
+}
+
 TEST_F(Loader, AMissingKqueueSaysHowToGetIt) {
   if (fs::exists(BUNDLED_FOLDER "/transport-kqueue.so")) GTEST_SKIP() << "this build has kqueue";
   EXPECT_THAT(refusal([&] { return plugins.transport("kqueue"); }), HasSubstr("install libkqueue and rebuild"));
