@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include <loopyard/detail/held_bytes.hpp>
@@ -128,11 +129,19 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     } catch (...) {
       failed_ = true;
       context.fire_error(Failure::current());
-      // Behind earlier writes, and even if the decoder has been removed by then.
-      context.channel().port().act([kept = context.retain()] { kept->close(); });
+      close_after_replies(context);
     }
     decoding_ = false;
     return failed_ ? input.size() : std::min(used, input.size());
+  }
+
+  /// Behind earlier writes, and even if the decoder has been removed by then.
+  static void close_after_replies(Context& context) {
+    if constexpr (std::is_same_v<Takes, Nothing>) {
+      context.channel().close();  // from the tail, so that a `ReplySequencer` first sends what it owes
+    } else {
+      context.channel().port().act([kept = context.retain()] { kept->close(); });
+    }
   }
 
   void check_standstill(const Context& context, std::size_t available) const {

@@ -61,6 +61,26 @@ TEST_F(Sequencer, HoldsEarlyRepliesAndTheirPromisesAndCountsThemAsQueued) {
   EXPECT_EQ(server.queued_bytes(), 0U);
 }
 
+TEST_F(Sequencer, SendsWhatItOwesBeforeADecoderThatThrowsCloses) {
+  struct Picky final : ByteDecoder<ByteView> {
+    std::size_t decode(Context& context, ByteView input) override {
+      if (input.first(1) == "!") throw CorruptedFrame("bad");
+      emit(context, input.first(1));
+      return 1;
+    }
+  };
+  start("\n");
+  server.edit_pipeline([](Pipeline& pipeline) { pipeline.emplace_front<Picky>(); }).get();
+  client->channel().write("\n!\n");
+  run_for(1s);
+  EXPECT_EQ(asked, 2);
+  answer(1, "B");
+  answer(0, "A");
+  run_for(1s);
+  EXPECT_EQ(client->heard(), "AB");
+  EXPECT_FALSE(server.is_open());
+}
+
 TEST_F(Sequencer, RefusesAReplyThatIsNotOwed) {
   start("\n\n\n");
   answer(0, "A");
