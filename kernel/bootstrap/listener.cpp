@@ -10,8 +10,6 @@ namespace {
 /// The usual cause is the limit on descriptors, and trying again at once would only spin.
 constexpr Duration rest_after_error = std::chrono::seconds(1);
 
-constexpr Duration between_warnings = std::chrono::minutes(1);
-
 }  // namespace
 
 ListeningSocket::ListeningSocket(Loop& loop, EventExecutor& workers, std::shared_ptr<const ServerRecipe> recipe,

@@ -75,7 +75,9 @@ void ChannelCore::note_close_reason(std::error_code reason) noexcept {
 }
 
 Failure ChannelCore::refusal() {
-  const std::error_code cause = overflowed_.load() ? Errc::too_much_queued : close_reason();
+  const Overflow overflow = overflow_.load();
+  std::error_code cause = close_reason();
+  if (overflow != Overflow::none) cause = overflow == Overflow::own ? Errc::too_much_queued : Errc::evicted;
   if (cause) return Error(fmt::format("the channel is closed: {}", cause.message()), Errc::channel_closed);
   return phase() >= Phase::closing ? Errc::channel_closed : Errc::output_shut_down;
 }

@@ -188,6 +188,9 @@ class ChannelCore : public ChannelPort, public Socket {
 
   enum class ReadCredit : std::uint8_t { none, granted, being_spent };
 
+  /// Whose limit a write on its way has broken, for the loop to act on.
+  enum class Overflow : std::uint8_t { none, own, engine };
+
   void set_pause(Pause reason, bool on) noexcept;
   void apply_back_pressure() noexcept;
   [[nodiscard]] Hold& hold_of(const HandlerNode& handler);
@@ -196,6 +199,9 @@ class ChannelCore : public ChannelPort, public Socket {
   // operations.cpp
   void enqueue(std::uint64_t weight, bool is_write, Task& operation) noexcept;
   [[nodiscard]] bool admits_write(std::uint64_t on_their_way, std::uint64_t weight) noexcept;
+  void count_on_its_way(std::size_t bytes, Task& write) noexcept;
+  [[nodiscard]] bool note_overflow(Overflow whose) noexcept;
+  void act_on_overflow() noexcept;
   [[nodiscard]] std::vector<Task> stop_parking() noexcept;
 
   // registration.cpp
@@ -236,7 +242,7 @@ class ChannelCore : public ChannelPort, public Socket {
   std::atomic<bool> has_addresses_{false};
   std::atomic<bool> takes_writes_{true};
   std::atomic<bool> writable_{true};
-  std::atomic<bool> overflowed_{false};
+  std::atomic<Overflow> overflow_{Overflow::none};
   std::atomic<bool> movable_;
   bool resumed_ = false;
   ReadCredit read_credit_ : 2 = ReadCredit::none;

@@ -7,6 +7,12 @@
 // channel has no loop, operations are parked in it instead. One that runs off the loop finds the channel closed.
 
 namespace loopyard::detail {
+namespace {
+
+/// The engine counts a channel's writes on their way in steps of this, so that small ones write nothing it shares.
+constexpr std::uint64_t counting_step = 64 << 10;
+
+}  // namespace
 
 void ChannelPort::append_slowly(ByteView data) noexcept { ChannelCore::of(*this).write_bytes(data); }
 
@@ -21,6 +27,9 @@ void ChannelCore::enqueue(std::uint64_t weight, bool is_write, Task& operation) 
     if ((seen & parking) == 0) {
       admitted = !is_write || admits_write(seen, weight);
       if (!admitted || !posted_.compare_exchange_weak(seen, seen + weight, std::memory_order_acquire)) continue;
+      if (const std::uint64_t steps = (seen + weight) / counting_step - seen / counting_step; is_write && steps != 0) {
+        count_on_its_way(steps * counting_step, operation);
+      }
       if (!loop().post(operation)) operation();
       return;
     }
@@ -38,16 +47,38 @@ void ChannelCore::enqueue(std::uint64_t weight, bool is_write, Task& operation) 
 
   // A write that would be refused anyway must not abort a close that is sending a large one.
   if (takes_writes()) {
-    if (!overflowed_.exchange(true)) post([] {});  // so that the loop looks
-    if (is_here()) terminate(Errc::too_much_queued, Closing::reset);
+    if (note_overflow(Overflow::own)) post([] {});  // so that the loop looks
+    if (is_here()) act_on_overflow();
   }
   posted_.fetch_add(weight, std::memory_order_relaxed);
   operation();
 }
 
+/// The caller has raised `posted_`, and will post `write`.
+void ChannelCore::count_on_its_way(std::size_t bytes, Task& write) noexcept {
+  Backlog& backlog = loop().backlog();
+  if (!backlog.expect(bytes) && takes_writes()) static_cast<void>(note_overflow(Overflow::engine));
+  write = [&backlog, bytes, counted = std::move(write)]() mutable {
+    backlog.arrived(bytes);
+    counted();
+  };
+}
+
+/// Returns whether it is the first.
+bool ChannelCore::note_overflow(Overflow whose) noexcept {
+  Overflow none = Overflow::none;
+  return overflow_.compare_exchange_strong(none, whose);
+}
+
+void ChannelCore::act_on_overflow() noexcept {
+  const Overflow overflow = overflow_.load(std::memory_order_relaxed);
+  if (overflow == Overflow::none || terminating_) return;
+  overflow == Overflow::own ? terminate(Errc::too_much_queued, Closing::reset) : evict();
+}
+
 bool ChannelCore::admits_write(std::uint64_t on_their_way, std::uint64_t weight) noexcept {
   const std::uint64_t queued = on_their_way + queued_.load(std::memory_order_relaxed);
-  if (queued > options().max_queued_bytes || overflowed_.load(std::memory_order_relaxed)) return false;
+  if (queued > options().max_queued_bytes || overflow_.load(std::memory_order_relaxed) != Overflow::none) return false;
   if (queued + weight > options().high_water_mark && writable_.load(std::memory_order_relaxed)) writable_.store(false);
   return true;
 }
@@ -55,7 +86,7 @@ bool ChannelCore::admits_write(std::uint64_t on_their_way, std::uint64_t weight)
 void ChannelPort::finish_operation() noexcept {
   if (!is_here()) return;
   ChannelCore& channel = ChannelCore::of(*this);
-  if (channel.overflowed_.load(std::memory_order_relaxed)) channel.terminate(Errc::too_much_queued, Closing::reset);
+  channel.act_on_overflow();
   if (!channel.writable_.load(std::memory_order_relaxed)) channel.defer();
   if (const Extras* more = channel.existing_extras(); more != nullptr && more->journey) {
     std::shared_ptr(more->journey)->advance();

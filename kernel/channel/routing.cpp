@@ -132,7 +132,9 @@ void HandlerList::reach_tail(Event event, const void* payload) noexcept {
     channel_.act([&channel = channel_] { channel.route_event(nullptr, Event::close, nullptr); });
   if (event != Event::error) return;
   const auto& failure = *static_cast<const Failure*>(payload);
-  const LogLevel level = is_peer_gone(failure.code()) ? LogLevel::debug : LogLevel::warning;
+  // The loop warns of evictions itself, and seldom.
+  const LogLevel level =
+      is_peer_gone(failure.code()) || failure.code() == Errc::evicted ? LogLevel::debug : LogLevel::warning;
   if (!channel_.log().is_enabled(level)) return;
   report(channel_.log(), level, "no handler dealt with an error on the channel to {}: {}",
          channel_.remote_address().to_string(), failure.message());

@@ -7,6 +7,7 @@
 
 #include "channel/channel_core.hpp"
 #include "support/host.hpp"
+#include "support/report.hpp"
 
 namespace loopyard {
 
@@ -50,6 +51,26 @@ void Backlog::leave() noexcept {
   const std::lock_guard lock(budget_->mutex_);
   std::erase(budget_->backlogs_, this);
   budget_->loops_.set(budget_->backlogs_.size());
+}
+
+void Backlog::count_eviction() noexcept {
+  evictions_.add(1);
+  if (loop_.now() < next_warning_) return;
+  next_warning_ = after(loop_.now(), between_warnings);
+  report(loop_.log(), LogLevel::warning,
+         "{} aborts the channels that hold most, as the engine's hold more than its max_queued_bytes of {}",
+         loop_.name(), budget_->limit());
+}
+
+bool Backlog::expect(std::size_t bytes) noexcept {
+  const bool is_behind = arriving_.fetch_add(bytes, std::memory_order_relaxed) > slack;
+  const std::size_t everywhere = budget_->arriving_.fetch_add(bytes, std::memory_order_relaxed) + bytes;
+  return !is_behind || !budget_->exceeds(10, everywhere);
+}
+
+void Backlog::arrived(std::size_t bytes) noexcept {
+  arriving_.fetch_sub(bytes, std::memory_order_relaxed);
+  budget_->arriving_.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
 void Backlog::update_total(std::size_t untold) noexcept {

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#include <loopyard/time.hpp>
+
 #include "support/counter.hpp"
 
 namespace loopyard::detail {
@@ -29,14 +31,15 @@ class Budget {
   friend class Backlog;
 
   /// Whether more than so many eighths of the limit are held.
-  [[nodiscard]] bool exceeds(std::size_t eighths) const noexcept {
-    return limit() != 0 && total_.load(std::memory_order_relaxed) / eighths > limit() / 8;
+  [[nodiscard]] bool exceeds(std::size_t eighths, std::size_t more = 0) const noexcept {
+    return limit() != 0 && (total_.load(std::memory_order_relaxed) + more) / eighths > limit() / 8;
   }
   void ask_for_room(const Backlog* except = nullptr) noexcept;
   [[nodiscard]] std::size_t largest_holder(const Backlog& except) noexcept;
 
   std::atomic<std::size_t> limit_{0};
   std::atomic<std::size_t> total_{0};
+  std::atomic<std::size_t> arriving_{0};  // apart, since evicting those that hold bytes would not lessen it
   std::mutex mutex_;
   std::vector<Backlog*> backlogs_;
   Counter<std::size_t> loops_;  // their number, which is read without the mutex
@@ -69,9 +72,16 @@ class Backlog {
     return budget_->limit() != 0 ? budget_->limit() / 4 / std::max<std::size_t>(budget_->loops_.get(), 1) : SIZE_MAX;
   }
 
-  void count_eviction() noexcept { evictions_.add(1); }
+  /// Warns too, once a minute.
+  void count_eviction() noexcept;
 
   // [any thread]
+
+  /// Other threads have put so many bytes of writes in the loop's queue, until `arrived`. Returns false if they take
+  /// the engine past its ceiling while the loop is behind with earlier ones.
+  [[nodiscard]] bool expect(std::size_t bytes) noexcept;
+  void arrived(std::size_t bytes) noexcept;
+
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_.get(); }
   [[nodiscard]] std::uint64_t evictions() const noexcept { return evictions_.get(); }
 
@@ -93,6 +103,8 @@ class Backlog {
   Counter<std::size_t> bytes_;
   Counter<std::size_t> largest_;  // no channel holds more, and `make_room` makes it exact
   Counter<std::uint64_t> evictions_;
+  TimePoint next_warning_{};
+  std::atomic<std::size_t> arriving_{0};
   std::atomic<bool> is_asked_{false};
 };
 

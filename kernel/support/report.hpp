@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <system_error>
 #include <utility>
 
@@ -9,6 +10,9 @@
 #include <loopyard/log.hpp>
 
 namespace loopyard::detail {
+
+/// For those that peers can cause at will.
+inline constexpr std::chrono::minutes between_warnings(1);
 
 template <class... Arguments>
 void report(Log& log, LogLevel level, fmt::format_string<Arguments...> format, Arguments&&... arguments) noexcept {

@@ -90,7 +90,7 @@ TEST_F(Operating, ASilentPeerGivesUpItsPlaceToTheNext) {
 }
 
 TEST_F(Operating, SoDoesOneThatLeavesItsEchoInTheSystemsBuffers) {
-  start("", R"(, "max_connections": 1, "options": {"idle_timeout_ms": 300},
+  start("", R"(, "max_connections": 1, "options": {"idle_timeout_ms": 1000},
                "socket": {"send_buffer_bytes": 1000000, "close_grace_ms": 100, "stall_timeout_ms": 1000})");
   const Client deaf(port);
   deaf.send(std::string(250'000, 'x'));  // more than its own socket holds, and too little to back the server up

@@ -294,6 +294,32 @@ TEST_P(ByteLimitOnThreads, ForgetsWhatALoopNoLongerHolds) {
   EXPECT_EQ(total(&LoopStats::evictions), 0U);
 }
 
+TEST_P(ByteLimitOnThreads, CountsWritesThatOtherThreadsPileUpForALoop) {
+  EventLoop& behind = add_group("behind")[0];
+  std::vector<Pair> pairs;
+  while (pairs.size() < 4) pairs.push_back(slow_pair(behind));
+  const Pair elsewhere = connected_pair();
+  const std::string piece(100'000, 'x');
+  {
+    const Hold held(behind);
+    for (int round = 0; round < 100; ++round) {
+      for (const Pair& pair : pairs) pair.server.write(piece);
+    }
+    std::size_t on_their_way = 0;
+    for (const Pair& pair : pairs) on_their_way += pair.server.queued_bytes();
+    EXPECT_THAT(on_their_way, AllOf(::testing::Gt(limit), ::testing::Lt(limit + limit / 4 + megabyte)));
+    elsewhere.server.write(piece);
+    EXPECT_TRUE(receives(elsewhere.client, piece)) << "a loop that keeps up is not to blame";
+  }
+  for (const Pair& pair : pairs) {
+    await(pair.server.close_future());
+    EXPECT_EQ(pair.server.close_reason(), Errc::evicted);
+  }
+  EXPECT_EQ(total(&LoopStats::evictions), pairs.size());
+  let_loops_turn();
+  EXPECT_EQ(log().lines(LogLevel::warning).size(), 1U) << "one warning serves for all";
+}
+
 TEST(DefaultByteLimit, IsAPartOfTheMachinesMemory) {
   const auto machine = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   EXPECT_THAT(Engine().limits().max_queued_bytes, AllOf(::testing::Gt(megabyte), ::testing::Le(machine / 4)));

@@ -163,9 +163,10 @@ struct FatalSink : ::testing::Test {
 TEST_F(FatalSink, MayDestroyTheEngineWhenTheWatchdogReports) {
   std::latch released(1);
   std::latch posted(1);
-  start([&] { released.count_down(); }).execute([&] {
+  EventLoop& loop = start([&] { released.count_down(); });
+  loop.execute([&, &doomed = *engine] {
     posted.wait();
-    engine->set_limits({.max_blocked_time = 1ms});
+    doomed.set_limits({.max_blocked_time = 1ms});
     released.wait();
   });
   posted.count_down();
