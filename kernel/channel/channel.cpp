@@ -107,7 +107,12 @@ Future<void> Channel::abort() const {
   return close_future();
 }
 
-void Channel::pause_reading() const { when_live(*this, std::mem_fn(&ChannelCore::pause_reading)); }
+void Channel::pause_reading() const {
+  // On its loop that holds at once. It holds again in its turn, since a call that is pending may resume.
+  if (ChannelCore& channel = ChannelCore::of(*this); channel.has_posted() && channel.is_live()) channel.pause_reading();
+  when_live(*this, std::mem_fn(&ChannelCore::pause_reading));
+}
+
 void Channel::resume_reading() const { when_live(*this, std::mem_fn(&ChannelCore::resume_reading)); }
 void Channel::read() const { when_live(*this, std::mem_fn(&ChannelCore::allow_one_read)); }
 

@@ -65,6 +65,25 @@ struct ByteByByte : Decoder<ByteView, ByteView> {
   std::string held;
 };
 
+TEST_P(FlowControl, APauseHoldsAtOnceThoughAnEarlierCallIsPending) {
+  std::atomic<bool> went_on{true};
+  const auto pause = [&](OnRead::Context& context, ByteView /*data*/) {
+    context.channel().executor().execute([] {});  // as another thread's write would be
+    context.resume_reading();
+    context.pause_reading();
+    went_on = context.is_reading();
+  };
+  const Pair pair = connected_pair({.server = {.pipeline = with<OnRead>(pause)}});
+  pair.client.write("first");
+  ASSERT_TRUE(sees(pair.server, "read_complete"));
+  EXPECT_FALSE(went_on);
+  let_loops_turn();
+  await(pair.client.write_and_flush("second"));
+  let_loops_turn();
+  EXPECT_EQ(pair.server.seen->received(), "first") << "the earlier resumption had the last word";
+  stop_engine();
+}
+
 TEST_P(FlowControl, ADecoderStopsAtAPauseOrACloseAndResumesWithoutNewTraffic) {
   const auto obey = [](OnRead::Context& context, ByteView order) {
     if (order == "P") context.pause_reading();

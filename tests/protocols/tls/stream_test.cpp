@@ -171,9 +171,10 @@ TEST_P(Tls, APausedChannelShakesHandsAndLaterGivesAllWithNoMoreInput) {
   session(pair.server);
   EXPECT_EQ(last_events(pair.client), "SI");
   for (const std::size_t given : {0U, 16'384U, 32'768U, 40'000U}) {
-    ASSERT_TRUE(receives(pair.server, numbered_bytes(given))) << given;
+    ASSERT_TRUE(receives(pair.server, numbered_bytes(given))) << pair.server->size() << " for " << given;
     EXPECT_EQ(pair.server->events(), "S");
-    pair.server->channel().read();
+    pair.server->channel().loop().execute(
+        [server = pair.server->channel()] { server.read(); });  // after the handler's pause
   }
   EXPECT_TRUE(run_until([&] { return !pair.server->channel().is_open(); }));
   EXPECT_EQ(pair.server->with(&End::Seen::reads_while_paused), 0U);
