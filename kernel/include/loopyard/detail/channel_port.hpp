@@ -97,6 +97,8 @@ class ChannelPort : public RefCounted, public Pipeline {
  private:
   /// Most messages are small, and a call to `memcpy` would cost more than the copy.
   [[gnu::always_inline]] static void copy(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+    // Hides a small source from GCC, which would warn of the branches for sizes that it cannot have.
+    if (__builtin_constant_p(size) == 0) asm("" : "+r"(from));
     if (size > 64 || (__builtin_constant_p(size) != 0 && size != 0)) return void(std::memcpy(to, from, size));
     if (size > 32) return copy_ends<32>(to, from, size);
     if (size >= 16) return copy_ends<16>(to, from, size);
