@@ -22,6 +22,7 @@ LogSink judge_of_log(Ledger& ledger) {
   return [&ledger](LogLevel /*level*/, std::string_view line) {
     const auto says = [line](std::string_view words) { return line.find(words) != std::string_view::npos; };
     if (says("has reached its max_connections")) return ledger.note("server full");
+    if (says("aborts the channels that hold most")) return ledger.note("loop warned of evictions");
     if (says("has been blocked") || (says("Too many open files") && ledger.was_short_since(0))) return;
     ledger.fault("the engine logged: " + std::string(line));
   };
@@ -59,7 +60,7 @@ Venue::Venue(Ledger& ledger, const Credentials& credentials, std::vector<PluginC
                   "shutdown: abrupt",
                   "shutdown: engine destroyed"});
   for (const PluginChoice& transport : transports_) ledger.require({"swap: to " + transport.name});
-  if (network_ != nullptr) ledger.require({"server evicted a peer"});
+  if (network_ != nullptr) ledger.require({"server evicted a peer", "loop warned of evictions"});
   start();
 }
 
