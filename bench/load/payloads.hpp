@@ -22,7 +22,7 @@ inline void append_websocket_frame(std::string& to, bool is_text, std::string_vi
   to.append(mask).append(body);
   if (mask.empty()) return;
   char* const masked = &to[to.size() - size];
-  for (std::size_t at = 0; at < size; ++at) masked[at] ^= mask[at % 4];
+  for (std::size_t at = 0; at < size; ++at) masked[at] = static_cast<char>(masked[at] ^ mask[at % 4]);
 }
 
 /// Requests and their replies, which differ from one to the next yet cost nothing to make: windows that slide over a

@@ -125,7 +125,7 @@ TEST_F(WebSocket, WhatOneConnectionLeavesUnfinishedNeverReachesAnother) {
         masked(last | more, "orphan"), masked(ping & ~last, ""), masked(close, code(1000))}) {
     Peer first(server());
     Peer second(server());
-    first.send(handshake + whole + unfinished);
+    first.send((handshake + whole).append(unfinished));
     EXPECT_EQ(second.send(handshake + whole), accepted + frame(last | text, "\xe2\x82\xac") + frame(pong, "p"))
         << ::testing::PrintToString(unfinished);
   }
