@@ -25,7 +25,7 @@ struct ConnectionLimit : ChannelTest {
       ASSERT_EQ(newly_accepted(), 0U);
       ASSERT_EQ(server.connections(), 3U);
       ASSERT_TRUE(receives(seated.back(), "hello")) << "what a client sent while it waited is not lost";
-      seated.front().abort();
+      await(seated.front().abort());
       seated.pop_front();
     }
     for (const End& end : seated) await(end.abort());
