@@ -46,7 +46,9 @@ void Journey::advance() noexcept {
     const std::lock_guard guard(each->lock_);
     is_quiet &= (each->posted_.fetch_or(ChannelCore::parking) & ~ChannelCore::parking) == 0;
   }
-  if (is_quiet) depart();
+  if (is_quiet) return depart();
+  // Behind those operations. The last cannot be the one to call: a write that is refused never comes to the loop.
+  source_->post([self = shared_from_this()] { self->advance(); });
 }
 
 /// They were asked for before any operation that is parked by now, so they go in front.

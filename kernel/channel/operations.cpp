@@ -1,5 +1,4 @@
 #include "channel/channel_core.hpp"
-#include "channel/journey.hpp"
 #include "support/report.hpp"
 
 // An operation that cannot act at once goes through the loop's task queue, and `posted_` counts it until it runs.
@@ -88,9 +87,6 @@ void ChannelPort::finish_operation() noexcept {
   ChannelCore& channel = ChannelCore::of(*this);
   channel.act_on_overflow();
   if (!channel.writable_.load(std::memory_order_relaxed)) channel.defer();
-  if (const Extras* more = channel.existing_extras(); more != nullptr && more->journey) {
-    std::shared_ptr(more->journey)->advance();
-  }
 }
 
 /// The caller runs what was parked before it returns to the task queue.

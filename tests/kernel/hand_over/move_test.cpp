@@ -186,6 +186,26 @@ TEST_P(ThreadedMove, KeepsWritesFromOtherThreadsInOrder) {
   EXPECT_TRUE(receives(pair.server, sent));
 }
 
+TEST_P(ThreadedMove, IsNotHeldUpByWritesThatAreRefused) {
+  const Pair pair = connected_pair({.server = not_reading,
+                                    .client = {{.max_queued_bytes = large.size() / 4}},
+                                    .socket_buffer_bytes = small_buffers});
+  on_loop(pair.client, [&] {
+    pair.client.write(large);
+    pair.client.shutdown_output();
+  });
+  let_loops_turn();
+  ASSERT_GT(pair.client.queued_bytes(), pair.client.options().max_queued_bytes);
+  {
+    const std::jthread writer([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) pair.client.write("refused");
+    });
+    for (int moves = 0; moves < 100; ++moves) await(pair.client.move_to(other_loop(pair.client)));
+  }
+  pair.server.resume_reading();
+  EXPECT_TRUE(receives(pair.server, large));
+}
+
 TEST_P(ThreadedMove, ComesBackToDrainIfShutdownBeginsOnTheWay) {
   EventLoopGroup& ending = add_group("ending", {.threads = 2});
   const Pair pair = connected_pair(
