@@ -2,7 +2,6 @@
 
 #include "bootstrap/socket_setup.hpp"
 #include "channel/stream.hpp"
-#include "support/report.hpp"
 
 namespace loopyard::detail {
 namespace {
@@ -59,8 +58,7 @@ void ListeningSocket::update_subscription() noexcept {
 bool ListeningSocket::admit() noexcept {
   if (!admits() || !admission_->try_take()) return false;
   credit_ = false;
-  if (admission_->is_full() && loop_->now() >= next_warning_) {
-    next_warning_ = after(loop_->now(), between_warnings);
+  if (admission_->is_full() && fullness_warnings_.allows(loop_->now())) {
     report(loop_->log(), LogLevel::warning,
            "the server on {} has reached its max_connections of {}, and newcomers wait", local_.to_string(),
            admission_->seats());

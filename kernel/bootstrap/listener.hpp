@@ -6,6 +6,7 @@
 
 #include "channel/profile.hpp"
 #include "loop/loop_bound.hpp"
+#include "support/report.hpp"
 
 namespace loopyard::detail {
 
@@ -47,10 +48,9 @@ class ListeningSocket final : public Socket, public LoopBound<ListeningSocket> {
   std::shared_ptr<const ServerRecipe> recipe_;
   const std::shared_ptr<Admission> admission_;
   Address local_;
-  TimePoint next_warning_{};
+  WarningPace fullness_warnings_;
   Ref<Profile> last_profile_;
-  std::deque<std::pair<Descriptor, Address>>
-      held_;  // accepted by the transport just as it was paused, or the server filled
+  std::deque<std::pair<Descriptor, Address>> held_;  // accepted just as it was paused, or the server filled
   MemberTimer<ListeningSocket, &ListeningSocket::end_rest> rest_{*this};
   bool paused_ = false;
   bool credit_ = false;

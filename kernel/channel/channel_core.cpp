@@ -76,8 +76,7 @@ void ChannelCore::note_close_reason(std::error_code reason) noexcept {
 
 Failure ChannelCore::refusal() {
   const Overflow overflow = overflow_.load();
-  std::error_code cause = close_reason();
-  if (overflow != Overflow::none) cause = overflow == Overflow::own ? Errc::too_much_queued : Errc::evicted;
+  const std::error_code cause = overflow != Overflow::none ? error_of(overflow) : close_reason();
   if (cause) return Error(fmt::format("the channel is closed: {}", cause.message()), Errc::channel_closed);
   return phase() >= Phase::closing ? Errc::channel_closed : Errc::output_shut_down;
 }
@@ -182,8 +181,13 @@ bool ChannelCore::breaks_cap(std::size_t queued, std::size_t more) noexcept {
     terminate(Errc::too_much_queued, Closing::reset);
     return true;
   }
-  // Room is made between tasks, and one task that writes to many slow peers can get this far before then.
-  if (queued + more <= options().high_water_mark || !is_live() || !loop().backlog().is_overgrown()) return false;
+  return evict_if_overgrown(queued + more);
+}
+
+// Room is made between tasks. One task that writes to many slow peers, or one round of reads from many, can get past
+// the engine's ceiling before then.
+bool ChannelCore::evict_if_overgrown(std::size_t bytes) noexcept {
+  if (bytes <= options().high_water_mark || !is_live() || !loop().backlog().is_overgrown()) return false;
   evict();
   return true;
 }
@@ -194,11 +198,6 @@ std::size_t ChannelCore::holding() const noexcept {
   const Extras* const more = existing_extras();
   if (more == nullptr) return queued;
   return queued + more->held_output + more->held_replies + more->handlers_input + more->held_input.size();
-}
-
-void ChannelCore::evict() noexcept {
-  loop().backlog().count_eviction();
-  terminate(Errc::evicted, Closing::reset);
 }
 
 void ChannelCore::couple(ChannelCore& other) {

@@ -107,7 +107,7 @@ class ChannelCore : public ChannelPort, public Socket {
 
   /// What counts against the engine's limit. Nothing does once the channel is on its way out, or between loops.
   [[nodiscard]] std::size_t holding() const noexcept;
-  void evict() noexcept;
+  void evict() noexcept { terminate(Errc::evicted, Closing::reset); }
 
   /// Closes the socket as soon as the transport lets go of it, whatever is unsent.
   void terminate(std::error_code reason, Closing how = Closing::normal) noexcept;
@@ -190,6 +190,12 @@ class ChannelCore : public ChannelPort, public Socket {
 
   /// Whose limit a write on its way has broken, for the loop to act on.
   enum class Overflow : std::uint8_t { none, own, engine };
+  [[nodiscard]] static Errc error_of(Overflow whose) noexcept {
+    return whose == Overflow::own ? Errc::too_much_queued : Errc::evicted;
+  }
+
+  /// The channel is growing to `bytes`. Returns whether it is evicted for that.
+  bool evict_if_overgrown(std::size_t bytes) noexcept;
 
   void set_pause(Pause reason, bool on) noexcept;
   void apply_back_pressure() noexcept;

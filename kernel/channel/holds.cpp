@@ -36,8 +36,7 @@ void ChannelCore::hold_input(const HandlerNode& handler, std::size_t bytes) {
   if (bytes == 0 && (existing_extras() == nullptr || existing_extras()->handlers_input == 0)) return;
   const bool has_grown = bytes > std::exchange(hold_of(handler).input, bytes);
   apply_holds();
-  // Room is made between tasks, and one round of reads from many peers can get this far before then.
-  if (has_grown && holding() > options().high_water_mark && loop().backlog().is_overgrown()) evict();
+  if (has_grown) evict_if_overgrown(holding());
 }
 
 void ChannelCore::drop_holds(const HandlerNode& handler) noexcept {

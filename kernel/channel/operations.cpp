@@ -71,8 +71,7 @@ bool ChannelCore::note_overflow(Overflow whose) noexcept {
 
 void ChannelCore::act_on_overflow() noexcept {
   const Overflow overflow = overflow_.load(std::memory_order_relaxed);
-  if (overflow == Overflow::none || terminating_) return;
-  overflow == Overflow::own ? terminate(Errc::too_much_queued, Closing::reset) : evict();
+  if (overflow != Overflow::none) terminate(error_of(overflow), Closing::reset);
 }
 
 bool ChannelCore::admits_write(std::uint64_t on_their_way, std::uint64_t weight) noexcept {

@@ -36,6 +36,7 @@ void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   recount([this] { terminating_ = true; });
   resets_ = how == Closing::reset;
   note_close_reason(reason);
+  if (reason == Errc::evicted) loop().backlog().count_eviction();
   if (reason == Errc::too_much_queued || reason == Errc::write_stalled || reason == Errc::evicted) {
     extras().unreported_error = reason;
   }

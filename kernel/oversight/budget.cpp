@@ -7,7 +7,6 @@
 
 #include "channel/channel_core.hpp"
 #include "support/host.hpp"
-#include "support/report.hpp"
 
 namespace loopyard {
 
@@ -55,8 +54,7 @@ void Backlog::leave() noexcept {
 
 void Backlog::count_eviction() noexcept {
   evictions_.add(1);
-  if (loop_.now() < next_warning_) return;
-  next_warning_ = after(loop_.now(), between_warnings);
+  if (!warnings_.allows(loop_.now())) return;
   report(loop_.log(), LogLevel::warning,
          "{} aborts the channels that hold most, as the engine's hold more than its max_queued_bytes of {}",
          loop_.name(), budget_->limit());

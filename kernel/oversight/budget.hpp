@@ -8,9 +8,8 @@
 #include <mutex>
 #include <vector>
 
-#include <loopyard/time.hpp>
-
 #include "support/counter.hpp"
+#include "support/report.hpp"
 
 namespace loopyard::detail {
 
@@ -103,7 +102,7 @@ class Backlog {
   Counter<std::size_t> bytes_;
   Counter<std::size_t> largest_;  // no channel holds more, and `make_room` makes it exact
   Counter<std::uint64_t> evictions_;
-  TimePoint next_warning_{};
+  WarningPace warnings_;
   std::atomic<std::size_t> arriving_{0};
   std::atomic<bool> is_asked_{false};
 };

@@ -8,11 +8,22 @@
 
 #include <loopyard/error.hpp>
 #include <loopyard/log.hpp>
+#include <loopyard/time.hpp>
 
 namespace loopyard::detail {
 
-/// For those that peers can cause at will.
-inline constexpr std::chrono::minutes between_warnings(1);
+/// Holds a warning that peers can cause at will to once a minute.
+class WarningPace {
+ public:
+  [[nodiscard]] bool allows(TimePoint now) noexcept {
+    if (now < next_) return false;
+    next_ = after(now, std::chrono::minutes(1));
+    return true;
+  }
+
+ private:
+  TimePoint next_{};
+};
 
 template <class... Arguments>
 void report(Log& log, LogLevel level, fmt::format_string<Arguments...> format, Arguments&&... arguments) noexcept {
