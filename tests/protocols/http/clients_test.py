@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,7 +36,9 @@ class RealClients(unittest.TestCase):
     def write_manifest(self) -> None:
         self.manifest.write_text(json.dumps({
             "groups": {"workers": {"threads": 2, "transport": self.transport}},
-            "servers": [{"listen": "127.0.0.1:0", "service": "http", "options": {"max_body_bytes": 4_000_000}}]}))
+            "servers": [{"listen": "127.0.0.1:0", "service": "http", "options": {"max_body_bytes": 4_000_000},
+                         # A client that is refused while it uploads must not be reset for being slow to notice.
+                         "socket": {"close_grace_ms": 30_000}}]}))
 
     def await_line(self, part: str) -> str:
         assert self.server.stdout
@@ -87,6 +90,7 @@ class RealClients(unittest.TestCase):
 
     def test_websockets_across_swaps_and_a_drain(self) -> None:
         connect = import_module("websockets.client").connect
+        invalid_state = import_module("websockets.exceptions").InvalidState
         large = random.Random(1).randbytes(3_000_000)
 
         async def talk() -> None:
@@ -102,7 +106,8 @@ class RealClients(unittest.TestCase):
                 self.assertEqual((socket.close_code, socket.close_reason), (4000, "done"))
 
             async with connect(f"ws://{self.address}/ws") as socket:
-                await socket.send([large, large[:1_000_001]])
+                with suppress(invalid_state):  # the refusal can come before the empty fragment that ends the message
+                    await socket.send([large, large[:1_000_001]])
                 await socket.wait_closed()
                 self.assertEqual(socket.close_code, 1009)
 
