@@ -107,7 +107,7 @@ TEST_F(Admin, AnswersWhileEveryLoopIsBlockedAndIsUnhealthyOnlyMeanwhile) {
     workers.execute([] {});
     EXPECT_GE(total("loop_pending_tasks"), 1);
     EXPECT_GT(total("loop_blocked_seconds"), 0);
-    EXPECT_GE(total("loop_stalls_total"), 2);
+    EXPECT_TRUE(eventually([&] { return total("loop_stalls_total") >= 2; }));  // the watchdog's thread counts them
     EXPECT_EQ(verdict(port, "/readyz"), "200 ready\n");
   }
   EXPECT_TRUE(eventually([&] { return ask(port, "/healthz").status == 200; }));
