@@ -91,7 +91,8 @@ void Rig::until(std::string_view what, const std::function<bool()>& condition) {
 void Rig::settle() {
   until("events to stop", [this] {
     const TimePoint quiet_until = now() + (simulator_ != nullptr ? 1s : 3ms);
-    while (now() < quiet_until) {
+    // Turns count too, since the time can pass while the thread is not running.
+    for (int turns = 0; turns < 3 || now() < quiet_until; ++turns) {
       if (turn(1ms)) return false;
     }
     return true;
