@@ -62,7 +62,8 @@ TEST_P(Tls, ACloseBeforeTheHandshakeStillSendsAllEvenPastTheCap) {
   const Pair early = connect({}, {.first = farewell});
   const Pair late = connect(small, {});
   session(late.client);
-  late.client->channel().executor().execute([&] { farewell(late.client->channel().pipeline()); });
+  const Channel leaver = late.client->channel();
+  leaver.executor().execute([farewell, leaver] { farewell(leaver.pipeline()); });
   for (const auto& reader : {early.client, late.server}) {
     EXPECT_EQ(last_events(reader), "SI");
     EXPECT_TRUE(reader->input() == sent);
@@ -169,6 +170,7 @@ TEST_P(Tls, APausedChannelShakesHandsAndLaterGivesAllWithNoMoreInput) {
   pair.client->channel().write(numbered_bytes(40'000));
   pair.client->channel().close();
   session(pair.server);
+  ASSERT_TRUE(run_until([&] { return !pair.server->events().empty(); }));  // handlers hear after the future
   EXPECT_EQ(last_events(pair.client), "SI");
   for (const std::size_t given : {0U, 16'384U, 32'768U, 40'000U}) {
     ASSERT_TRUE(receives(pair.server, numbered_bytes(given))) << pair.server->size() << " for " << given;
