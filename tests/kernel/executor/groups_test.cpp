@@ -299,7 +299,11 @@ TEST_F(Groups, AManualLoopRunsOnlyWhenItsOwnerDrivesIt) {
   EXPECT_EQ(EventLoop::current(), nullptr);
 
   EXPECT_EQ(settled(loop.schedule(EventLoop::current, 1ms)), &loop) << "waiting drives it too";
-  race([&] { EXPECT_TRUE(loop.run_once(forever)); }, [&] { loop.execute(journal.adds("woken")); });
+  const auto drive = [&] {
+    // A turn can see a task's place in the queue before the task is in it.
+    while (journal.lines().empty()) ASSERT_TRUE(loop.run_once(forever));
+  };
+  race(drive, [&] { loop.execute(journal.adds("woken")); });
   EXPECT_THAT(journal.lines(), ElementsAre("woken"));
   settled(loop.shutdown_gracefully(0s));
   EXPECT_FALSE(loop.run_once(forever));
