@@ -193,15 +193,18 @@ TEST_F(Turn, AProducerNeverSignalsADescriptorThatTheLoopHasGivenUp) {
     std::vector<Promise<void>> promises;
     for (int count = 0; count < 200; ++count) promises.emplace_back(loop.make_promise()).future().add_listener([] {});
     std::deque<SocketPair> heirs;  // they take the numbers that were freed, and show a write to either end
+    std::atomic<bool> has_heirs = false;
     race(
         [&] {
           doomed.reset();
           heirs.resize(4);
+          has_heirs.store(true, std::memory_order_relaxed);
         },
         [&] {
           for (const Promise<void>& promise : promises) {
             promise.set_success();
-            std::this_thread::yield();
+            // On a busy machine each yield can cost a time slice.
+            if (!has_heirs.load(std::memory_order_relaxed)) std::this_thread::yield();
           }
         });
     for (const SocketPair& heir : heirs) ASSERT_FALSE(heir.take(0) || heir.take(1)) << transport;
