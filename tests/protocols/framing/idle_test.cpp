@@ -121,14 +121,14 @@ TEST_P(SlowDownload, IsNotIdleThoughNothingIsWrittenOrBecomesWritable) {
   // Both ends share a loop, so a busy machine delays the reader and the detector alike.
   EventLoop& loop = server.channel().loop();
   client.move_to(loop).get();
-  loop.submit([&] {
-        server.channel().write(std::string(16 << 20, 'x'));
-        events.clear();
-      })
-      .get();
+  const auto begin = [&] {
+    server.channel().write(std::string(16 << 20, 'x'));
+    events.clear();
+    return loop.schedule_with_fixed_delay([client] { client.read(); }, 0ms, limit / 16);
+  };
+  const auto reader = loop.submit(begin).get();
   const auto idle_events = [this] { return events.size(); };
 
-  const auto reader = loop.schedule_with_fixed_delay([client] { client.read(); }, 0ms, limit / 16);
   EXPECT_EQ(loop.schedule(idle_events, 2 * limit).get(), 0U);
   ASSERT_FALSE(server.channel().is_writable()) << "the download was not slow";
   reader.cancel();
