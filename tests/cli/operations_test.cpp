@@ -77,7 +77,7 @@ TEST_F(Operating, HangUpChangesLimitsAndTheLameDuckPeriodAndLeavesTheAdminServer
 
 TEST_F(Operating, ASilentPeerGivesUpItsPlaceToTheNext) {
   for (const std::string service : {"echo", "framed-echo"}) {
-    start("", R"(, "max_connections": 1, "options": {"idle_timeout_ms": 300}, "service": ")" + service + '"');
+    start("", R"(, "max_connections": 1, "options": {"idle_timeout_ms": 1000}, "service": ")" + service + '"');
     command->signal(SIGSTOP);  // so that a slow test cannot be taken for a second silent peer
     const Client silent(port);
     const Client next(port);
