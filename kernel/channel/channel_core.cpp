@@ -187,7 +187,8 @@ bool ChannelCore::breaks_cap(std::size_t queued, std::size_t more) noexcept {
 // Room is made between tasks. One task that writes to many slow peers, or one round of reads from many, can get past
 // the engine's ceiling before then.
 bool ChannelCore::evict_if_overgrown(std::size_t bytes) noexcept {
-  if (bytes <= options().high_water_mark || !is_live() || !loop().backlog().is_overgrown()) return false;
+  if (bytes <= options().high_water_mark || !is_live()) return false;
+  if (!loop().backlog().is_overgrown() && !loop().backlog().is_behind()) return false;
   evict();
   return true;
 }

@@ -107,6 +107,7 @@ class ChannelCore : public ChannelPort, public Socket {
 
   /// What counts against the engine's limit. Nothing does once the channel is on its way out, or between loops.
   [[nodiscard]] std::size_t holding() const noexcept;
+  [[nodiscard]] bool is_evicted() { return terminating_ && close_reason() == Errc::evicted; }
   void evict() noexcept { terminate(Errc::evicted, Closing::reset); }
 
   /// Closes the socket as soon as the transport lets go of it, whatever is unsent.
@@ -201,6 +202,7 @@ class ChannelCore : public ChannelPort, public Socket {
   void apply_back_pressure() noexcept;
   [[nodiscard]] Hold& hold_of(const HandlerNode& handler);
   void apply_holds() noexcept;
+  void count_leftovers() noexcept;
 
   // operations.cpp
   void enqueue(std::uint64_t weight, bool is_write, Task& operation) noexcept;

@@ -60,8 +60,10 @@ void ContextBase::hold_replies(std::size_t bytes) const {
   if (!is_removed()) ChannelCore::of(port()).set_hold(node_, &Hold::replies, bytes);
 }
 
-void ContextBase::hold_input(std::size_t bytes) const {
-  if (!is_removed()) ChannelCore::of(port()).hold_input(node_, bytes);
+bool ContextBase::hold_input(std::size_t bytes) const {
+  ChannelCore& channel = ChannelCore::of(port());
+  if (!is_removed()) channel.hold_input(node_, bytes);
+  return !channel.is_evicted();
 }
 
 bool ContextBase::allows_half_closure() const noexcept {

@@ -122,6 +122,7 @@ struct Extras {
   std::atomic<std::size_t> held_output{0};
   std::atomic<std::size_t> held_replies{0};
   std::size_t handlers_input = 0;
+  std::size_t leftovers = 0;  // what its loop counts as in transit
   bool reads_while_paused = false;
 };
 

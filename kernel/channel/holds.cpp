@@ -37,6 +37,17 @@ void ChannelCore::hold_input(const HandlerNode& handler, std::size_t bytes) {
   const bool has_grown = bytes > std::exchange(hold_of(handler).input, bytes);
   apply_holds();
   if (has_grown) evict_if_overgrown(holding());
+  if (!is_evicted()) return;
+  hold_of(handler).input = 0;  // it is told to free that
+  apply_holds();
+}
+
+/// The handlers of a channel on its way out keep their input until a task removes them, and the loop may fall behind
+/// with those.
+void ChannelCore::count_leftovers() noexcept {
+  Extras* const more = existing_extras();
+  if (more == nullptr || !terminating_ || !is_here() || more->leftovers == more->handlers_input) return;
+  loop().backlog().change_in_transit(std::exchange(more->leftovers, more->handlers_input), more->handlers_input);
 }
 
 void ChannelCore::drop_holds(const HandlerNode& handler) noexcept {
@@ -62,6 +73,7 @@ void ChannelCore::apply_holds() noexcept {
     more.held_replies.store(all.replies, std::memory_order_relaxed);
     more.handlers_input = all.input;
   });
+  count_leftovers();
   const bool input_differs = std::exchange(more.reads_while_paused, all.reads_while_paused) != all.reads_while_paused;
   set_pause(Pause::by_handler, all.reading);
   if (!is_live()) return;

@@ -56,9 +56,10 @@ void ChannelCore::enqueue(std::uint64_t weight, bool is_write, Task& operation) 
 /// The caller has raised `posted_`, and will post `write`.
 void ChannelCore::count_on_its_way(std::size_t bytes, Task& write) noexcept {
   Backlog& backlog = loop().backlog();
-  if (!backlog.expect(bytes) && takes_writes()) static_cast<void>(note_overflow(Overflow::engine));
+  if (backlog.is_behind(bytes) && takes_writes()) static_cast<void>(note_overflow(Overflow::engine));
+  backlog.change_in_transit(0, bytes);
   write = [&backlog, bytes, counted = std::move(write)]() mutable {
-    backlog.arrived(bytes);
+    backlog.change_in_transit(bytes, 0);
     counted();
   };
 }

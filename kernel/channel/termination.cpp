@@ -34,6 +34,7 @@ void ChannelCore::cut_off() noexcept {
 void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   if (terminating_) return;
   recount([this] { terminating_ = true; });
+  count_leftovers();
   resets_ = how == Closing::reset;
   note_close_reason(reason);
   if (reason == Errc::evicted) loop().backlog().count_eviction();

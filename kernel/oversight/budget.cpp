@@ -60,15 +60,9 @@ void Backlog::count_eviction() noexcept {
          loop_.name(), budget_->limit());
 }
 
-bool Backlog::expect(std::size_t bytes) noexcept {
-  const bool is_behind = arriving_.fetch_add(bytes, std::memory_order_relaxed) > slack;
-  const std::size_t everywhere = budget_->arriving_.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-  return !is_behind || !budget_->exceeds(10, everywhere);
-}
-
-void Backlog::arrived(std::size_t bytes) noexcept {
-  arriving_.fetch_sub(bytes, std::memory_order_relaxed);
-  budget_->arriving_.fetch_sub(bytes, std::memory_order_relaxed);
+void Backlog::change_in_transit(std::size_t before, std::size_t now) noexcept {
+  in_transit_.fetch_add(now - before, std::memory_order_relaxed);
+  budget_->in_transit_.fetch_add(now - before, std::memory_order_relaxed);
 }
 
 void Backlog::update_total(std::size_t untold) noexcept {

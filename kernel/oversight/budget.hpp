@@ -38,7 +38,7 @@ class Budget {
 
   std::atomic<std::size_t> limit_{0};
   std::atomic<std::size_t> total_{0};
-  std::atomic<std::size_t> arriving_{0};  // apart, since evicting those that hold bytes would not lessen it
+  std::atomic<std::size_t> in_transit_{0};  // apart, since evicting those that hold bytes would not lessen it
   std::mutex mutex_;
   std::vector<Backlog*> backlogs_;
   Counter<std::size_t> loops_;  // their number, which is read without the mutex
@@ -76,10 +76,15 @@ class Backlog {
 
   // [any thread]
 
-  /// Other threads have put so many bytes of writes in the loop's queue, until `arrived`. Returns false if they take
-  /// the engine past its ceiling while the loop is behind with earlier ones.
-  [[nodiscard]] bool expect(std::size_t bytes) noexcept;
-  void arrived(std::size_t bytes) noexcept;
+  /// Bytes in transit wait for a task of the loop: other threads' writes, and the input that the handlers of closed
+  /// channels keep until they are removed.
+  void change_in_transit(std::size_t before, std::size_t now) noexcept;
+
+  /// Whether the loop has some already, and with `more` of them the engine is past its ceiling.
+  [[nodiscard]] bool is_behind(std::size_t more = 0) const noexcept {
+    return in_transit_.load(std::memory_order_relaxed) > slack &&
+           budget_->exceeds(10, budget_->in_transit_.load(std::memory_order_relaxed) + more);
+  }
 
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_.get(); }
   [[nodiscard]] std::uint64_t evictions() const noexcept { return evictions_.get(); }
@@ -103,7 +108,7 @@ class Backlog {
   Counter<std::size_t> largest_;  // no channel holds more, and `make_room` makes it exact
   Counter<std::uint64_t> evictions_;
   WarningPace warnings_;
-  std::atomic<std::size_t> arriving_{0};
+  std::atomic<std::size_t> in_transit_{0};
   std::atomic<bool> is_asked_{false};
 };
 

@@ -62,7 +62,11 @@ class Connection::Link final : public Handler<ByteView> {
     }
     state->held.trim();
     state->held.append(data);
-    context.hold_input(state->held.capacity());
+    if (!context.hold_input(state->held.capacity())) {
+      state->held = {};
+      state->input_end = Errc::evicted;
+      return state->reader.wake();
+    }
     const std::size_t wanted = state->reader.stack != nullptr ? state->wanted : 0;
     state->hold_reading(state->held.size() >= std::max(read_ahead_bytes, wanted));
     if (state->held.size() >= wanted) state->reader.wake();

@@ -41,6 +41,7 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
 }
 
 std::size_t ServerCodec::gathered_bytes() const noexcept { return reader_->gathered_bytes(); }
+void ServerCodec::drop_gathered() noexcept { reader_->drop_gathered(); }
 
 /// A handler may pause at a body's last piece, and then the end comes when it resumes.
 void ServerCodec::give_owed_end(Context& context) {

@@ -177,6 +177,10 @@ std::size_t RequestReader::gathered_bytes() const noexcept {
   return body_ ? body_->text.capacity() + body_->gathered.capacity() : 0;
 }
 
+void RequestReader::drop_gathered() noexcept {
+  if (body_) body_->gathered = {};
+}
+
 bool RequestReader::owes_end() const noexcept { return is_in_body() && body_->parser.is_done(); }
 
 void RequestReader::drop_body() noexcept {

@@ -53,6 +53,7 @@ class RequestReader {
   [[nodiscard]] bool is_in_body() const noexcept { return body_ && !is_given_; }
 
   [[nodiscard]] std::size_t gathered_bytes() const noexcept;
+  void drop_gathered() noexcept;
 
   /// Whether the next step gives the end of a streamed body, for which it needs no input.
   [[nodiscard]] bool owes_end() const noexcept;

@@ -50,6 +50,7 @@ std::size_t ServerCodec::decode(Context& context, ByteView input) {
 }
 
 std::size_t ServerCodec::gathered_bytes() const noexcept { return receiver_ ? receiver_->gathered_bytes() : 0; }
+void ServerCodec::drop_gathered() noexcept { receiver_.reset(); }
 
 void ServerCodec::on_read_complete(Context& context) {
   if (receiver_ && receiver_->is_between_messages()) Receiver::give_back(std::move(receiver_));

@@ -53,9 +53,10 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   }
 
   void on_read_complete(Context& context) override {
-    context.hold_input(held_.capacity() + gathered_bytes());
-    // Its removal is a task away, and the loop may read from hundreds of channels before then.
-    if (!held_.empty() && !context.is_reading() && context.channel().close_reason() == Errc::evicted) held_ = {};
+    if (!context.hold_input(held_.capacity() + gathered_bytes()) && !decoding_) {
+      held_ = {};
+      drop_gathered();
+    }
     // Whoever asked for one read wanted a message, and has not had it yet.
     if (std::exchange(progress_, Progress::none) == Progress::starved) context.read();
     context.fire_read_complete();
@@ -82,6 +83,9 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   /// The memory in which a decoder keeps bytes that it has used up, until their message is whole. It counts against the
   /// engine's `max_queued_bytes`, as the bytes that are held for it do.
   [[nodiscard]] virtual std::size_t gathered_bytes() const noexcept { return 0; }
+
+  /// Frees that memory, as the channel has been evicted. `decode` is not running, and is not called again.
+  virtual void drop_gathered() noexcept {}
 
   /// Passes `message` on, and returns whether more may follow now.
   [[gnu::always_inline]] bool emit(Context& context, To message) {

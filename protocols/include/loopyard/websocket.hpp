@@ -102,6 +102,7 @@ class ServerCodec final : public ByteDecoder<Message, Message, ByteView> {
 
   std::size_t decode(Context& context, ByteView input) override;
   [[nodiscard]] std::size_t gathered_bytes() const noexcept override;
+  void drop_gathered() noexcept override;
   void send(Context& context, const Message& message);
   void finish(Context& context, std::uint16_t code, ByteView reason = {});
   void report(Context& context, std::uint16_t code, ByteView reason);

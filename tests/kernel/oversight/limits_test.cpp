@@ -153,22 +153,42 @@ struct Hoarder final : ByteDecoder<ByteView> {
   Context* place = nullptr;
 };
 
-TEST_P(ByteLimit, HoldsWithinOneRoundOfReadsFromManyPeers) {
+struct ByteLimitOnInput : ByteLimit {
+  /// Three times the limit arrives in one task, a megabyte a channel. Returns how much of it is kept.
+  std::size_t hoard(const std::function<void(const Channel&)>& after_burst) {
+    pairs.clear();
+    while (pairs.size() < 24) pairs.push_back(slow_pair(group()[0]));
+    return await(group()[0].submit([&] {
+      const std::string burst = numbered_bytes(megabyte);
+      std::size_t bytes = 0;
+      for (const Pair& pair : pairs) {
+        auto& hoarder = pair.server.pipeline().emplace_back<Hoarder>();
+        hoarder.take_burst(burst);
+        after_burst(pair.server);
+        if (hoarder.holds_bytes()) bytes += burst.size();
+      }
+      return bytes;
+    }));
+  }
+
   std::vector<Pair> pairs;
-  while (pairs.size() < 24) pairs.push_back(slow_pair(group()[0]));
-  const std::size_t kept = await(group()[0].submit([&] {
-    const std::string burst = numbered_bytes(megabyte);
-    std::size_t bytes = 0;
-    for (const Pair& pair : pairs) {
-      auto& hoarder = pair.server.pipeline().emplace_back<Hoarder>();
-      hoarder.take_burst(burst);
-      if (hoarder.holds_bytes()) bytes += burst.size();
-    }
-    return bytes;
-  }));
+};
+LOOPYARD_ON_EVERY_TRANSPORT(ByteLimitOnInput);
+
+TEST_P(ByteLimitOnInput, HoldsWithinOneRoundOfReadsFromManyPeers) {
+  const std::size_t kept = hoard([](const Channel& /*channel*/) {});
   EXPECT_GT(kept, limit / 2);
   EXPECT_LT(kept, limit + limit / 4 + 2 * megabyte);
   EXPECT_EQ(pairs.back().server.close_reason(), Errc::evicted);
+}
+
+TEST_P(ByteLimitOnInput, CountsWhatClosedChannelsKeepUntilTheirHandlersHaveGone) {
+  for (int round = 0; round < 2; ++round) {
+    const std::size_t kept = hoard([](const Channel& channel) { channel.abort(); });
+    EXPECT_GT(kept, limit / 2) << "round " << round;
+    EXPECT_LT(kept, limit + limit / 4 + 2 * megabyte);
+    for (const Pair& pair : pairs) ASSERT_TRUE(sees(pair.server, "removed"));
+  }
 }
 
 TEST_P(ByteLimit, ALowerOneHoldsForWhatIsQueuedAlready) {

@@ -1,5 +1,6 @@
 #include <loopyard/connection.hpp>
 
+#include "burst.hpp"
 #include "peer.hpp"
 
 namespace framing_test {
@@ -76,6 +77,19 @@ TEST_P(Coroutines, AResetEndsAReadAndAWrite) {
   });
   ASSERT_TRUE(hears(server, "hello"));
   server.channel().abort();
+  done.get();
+}
+
+TEST_P(Coroutines, AnEvictionFreesWhatWasReadAheadAtOnceAndEndsTheReads) {
+  constexpr std::ptrdiff_t limit = 1 << 20;
+  engine().set_limits({.max_queued_bytes = limit});
+  const std::string address = listen(server).to_string();
+  const std::string burst(8 * limit, 'x');
+  const Future<void> done = spawn(group(), [&]() -> Coroutine<> {
+    Connection connection = co_await Connection::connect(address);
+    EXPECT_LT(common::heap_kept_of_burst(connection.channel(), burst), limit);
+    EXPECT_EQ((co_await connection.read()).error, Errc::evicted);
+  });
   done.get();
 }
 

@@ -4,6 +4,7 @@
 
 #include <loopyard/bootstrap.hpp>
 
+#include "burst.hpp"
 #include "support.hpp"
 
 namespace http_tests {
@@ -48,6 +49,17 @@ struct Served : loopyard::testing::TransportTest {
     EXPECT_TRUE(run_until([&] { return !client.is_open(); }, 60s));
     const std::lock_guard guard(mutex);
     return without_dates(std::exchange(heard, {}));
+  }
+
+  /// Follows `opening` with eight times the engine's limit on bytes.
+  void expect_eviction_to_free_at_once(const PipelineInitializer& pipeline, const std::string& opening) {
+    constexpr std::ptrdiff_t limit = 1 << 20;
+    engine().set_limits({.max_queued_bytes = limit});
+    start([](Pipeline& /*pipeline*/) {});
+    const Channel victim = Bootstrap(group()).pipeline(pipeline).connect(server.local_address()).get();
+    const std::string burst = opening + std::string(8 * limit, 'x');
+    EXPECT_LT(victim.loop().submit([&] { return common::heap_kept_of_burst(victim, burst); }).get(), limit);
+    EXPECT_EQ(victim.close_reason(), Errc::evicted);
   }
 
   EventLoopGroup* servers = nullptr;

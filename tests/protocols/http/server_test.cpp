@@ -12,6 +12,11 @@ struct HttpServer : Served {
 };
 LOOPYARD_ON_EVERY_TRANSPORT(HttpServer);
 
+TEST_P(HttpServer, FreesAPartialBodyAsSoonAsItsChannelIsEvicted) {
+  expect_eviction_to_free_at_once(http::serve([](const http::Request& request) { return request.reply(); }),
+                                  post("Content-Length: 16000000\r\n"));
+}
+
 TEST_P(HttpServer, AnswersFromAnotherThreadSurviveASwapAndTheClientsHalfClose) {
   start(http::serve([this](Context& context, const http::Request& request) {
     requests.emplace_back(context.channel(), request.to_owned());

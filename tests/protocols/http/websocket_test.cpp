@@ -197,6 +197,10 @@ struct WebSocketServer : Served {
 };
 LOOPYARD_ON_EVERY_TRANSPORT(WebSocketServer);
 
+TEST_P(WebSocketServer, FreesAPartialMessageAsSoonAsItsChannelIsEvicted) {
+  expect_eviction_to_free_at_once(echo.server(), handshake + "\x82\xff" + big_endian(16'000'000, 8) + "mask");
+}
+
 TEST_P(WebSocketServer, GetsFramesThatCameWithTheHandshakeAndLimitsWholeMessages) {
   start(echo.server({.max_message_bytes = 200}));
   const std::string half(100, 'x');

@@ -44,6 +44,7 @@ class ServerCodec final : public ByteDecoder<Request, Response, ByteView> {
   // Requests.
   std::size_t decode(Context& context, ByteView input) override;
   [[nodiscard]] std::size_t gathered_bytes() const noexcept override;
+  void drop_gathered() noexcept override;
   void take(Context& context, Reading& reading);
   void give_owed_end(Context& context);
   void refuse(Context& context, int status, const char* reason);
