@@ -1,5 +1,7 @@
 #include <thread>
 
+#include <loopyard/testing/manual_clock.hpp>
+
 #include "channel_test.hpp"
 
 namespace channel_tests::flow_control {
@@ -132,7 +134,8 @@ TEST_P(FlowControl, WritabilityChangesOnceAtEachWaterMark) {
   const std::size_t queued = fill();
   EXPECT_GT(queued, 5000U);
   EXPECT_LE(queued, 5100U);
-  pair.client.write(numbered_bytes(megabyte, written));  // more than any window that may yet open
+  // More than any window that may yet open. From another thread it could undo a change before the recorder notes it.
+  on_loop(pair.client, [&] { pair.client.write(numbered_bytes(megabyte, written)); });
   written += megabyte;
   ASSERT_TRUE(sees(pair.client, "unwritable"));
   let_loops_turn();
@@ -301,16 +304,25 @@ TEST_P(FlowControl, OutputThatMakesNoProgressIsAbortedEvenWhileClosing) {
 
 TEST_P(FlowControl, ASlowPeerThatMakesProgressIsNotAborted) {
   constexpr auto limit = 400ms;
-  // Both ends share a loop, so a busy machine delays the reader and the check alike.
-  const Pair pair = connected_pair(
-      {{{.auto_read = false}, {}, &group()[0]}, {{.stall_timeout = limit}, {}, &group()[0]}, small_buffers});
+  // Time passes only between reads, so a busy machine cannot turn slow progress into none.
+  const auto clock = is_simulated() ? nullptr : std::make_shared<loopyard::testing::ManualClock>();
+  EventLoop& loop = add_group("timed", {.clock = clock})[0];
+  const Pair pair =
+      connected_pair({{{.auto_read = false}, {}, &loop}, {{.stall_timeout = limit}, {}, &loop}, small_buffers});
+  const Record& seen = *pair.server.seen;
   const std::string sent = numbered_bytes(4 * megabyte);
   const Future<void> written = pair.client.write_and_flush(sent);
-  const auto reader = group()[0].schedule_with_fixed_delay([server = pair.server] { server.read(); }, 0ms, limit / 16);
-  await(group()[0].schedule([] {}, limit * 3 / 2));
+  for (Duration passed{}; passed < limit * 3 / 2; passed += limit / 4) {
+    // More than the sockets hold, so the sender has moved too.
+    for (const std::size_t goal = seen.size() + megabyte / 4; seen.size() < goal;) {
+      const std::size_t reads = seen.reads();
+      pair.server.read();
+      ASSERT_TRUE(run_until([&] { return seen.reads() > reads; })) << written.failure().message();
+    }
+    await(clock ? clock->advance(limit / 4, loop) : Future<void>(loop.schedule([] {}, limit / 4)));
+  }
   ASSERT_FALSE(written.is_done()) << written.failure().message();
 
-  reader.cancel();
   pair.server.resume_reading();
   EXPECT_TRUE(receives(pair.server, sent));
 }
