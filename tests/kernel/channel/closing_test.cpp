@@ -250,6 +250,7 @@ TEST_P(Closes, TheDeadlineOfAShutdownCutsOffWhateverIsLeft) {
     const Pair stuck = connected_pair({{.loops = &serving}, not_reading, small_buffers});
     const Pair kept = connected_pair({.server = {.pipeline = with<KeepsItsChannel>(), .loops = &serving}});
     const Future<void> written = stuck.server.write_and_flush(std::string(megabyte, 'x'));
+    on_loop(stuck.server, [] {});  // a shutdown can overtake a write that is still on its way
     is_graceful ? void(serving.shutdown_gracefully(0s, 10ms)) : serving.shutdown();
     await(serving.termination_future());
 
