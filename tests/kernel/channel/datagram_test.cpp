@@ -26,14 +26,17 @@ struct Datagrams : ChannelTest {
 LOOPYARD_ON_EVERY_TRANSPORT(Datagrams);
 
 TEST_P(Datagrams, MoreThanABatchKeepTheirBoundariesAndTheirOrder) {
-  const End server = open_replier();
+  // Paused until all are sent, or it could keep up with the sender and find them one at a time.
+  const End server = open("127.0.0.1:0", {{.auto_read = false}, with<Replier>()});
   const End client = open("127.0.0.1:0");
   std::size_t sent = 0;
   on_loop(client, [&] {
     for (std::size_t size = 1; size <= 150; sent += size++) {
       client.write(Datagram{numbered_bytes(size, sent), server.local_address()});
     }
+    client.flush();
   });
+  server.resume_reading();
   EXPECT_TRUE(receives(client, numbered_bytes(sent)));
   EXPECT_EQ(client.seen->reads(), 150U);
   EXPECT_LT(server.seen->count("read_complete"), 150U) << "they were not read in batches";
