@@ -97,6 +97,7 @@ TEST_P(Process, AtTheDescriptorLimitServersRestAndThenResumeUnlessPaused) {
                                     .on_error([heard](const Failure& failure) { heard->note_error(failure); })
                                     .bind("127.0.0.1:0"));
     const std::array clients{::socket(AF_INET, SOCK_STREAM, 0), ::socket(AF_INET, SOCK_STREAM, 0)};
+    let_loops_turn();  // io_uring borrows a descriptor as it starts to accept, and the hoard would miss that one
     std::vector<int> hoard;
     for (int copy = 0; (copy = ::dup(clients[0])) >= 0;) hoard.push_back(copy);
     ASSERT_TRUE(connect_to(clients[0], paused.local_address().port));
