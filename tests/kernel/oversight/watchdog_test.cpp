@@ -105,21 +105,15 @@ TEST_P(Watchdog, NamesTheChannelAndTheInnermostHandler) {
 }
 
 TEST_P(Watchdog, CountsALongTurnOnceAndShowsItWhileItLasts) {
+  engine_options().limits.max_blocked_time = 0s;  // until the turn has begun, so that no earlier one is reported
   EventLoop& loop = add_group("stuck")[0];
-  std::latch released(1);
-  std::atomic<std::uint64_t> earlier{UINT64_MAX};
-  loop.execute([&] {
-    log().clear();
-    earlier = loop.stats().stalls;
-    released.wait();
-  });
-  EXPECT_TRUE(run_until([&] { return earlier != UINT64_MAX && log().count("stuck-1 has been blocked") >= 3; }));
-  EXPECT_LE(loop.stats().stalls, earlier + 1);
-  EXPECT_GE(loop.stats().stalls, 1U);
+  const Hold held(loop);
+  engine().set_limits({.max_blocked_time = 20ms});
+  EXPECT_TRUE(run_until([&] { return log().count("stuck-1 has been blocked") >= 3; }));
+  EXPECT_EQ(loop.stats().stalls, 1U);
   EXPECT_GE(loop.stats().blocked_for, 80ms) << "the reports come at twice the length each time";
-  released.count_down();
+  held.release();
   EXPECT_TRUE(run_until([&] { return loop.stats().blocked_for == 0ms; }));
-  stop_engine();
 }
 
 TEST_P(Watchdog, LeavesAGroupWithNoTransportToBlock) {
