@@ -34,7 +34,9 @@ std::size_t Budget::largest_holder(const Backlog& except) noexcept {
   const std::lock_guard lock(mutex_);
   std::size_t largest = 0;
   for (const Backlog* backlog : backlogs_) {
-    if (backlog != &except) largest = std::max(largest, std::min(backlog->largest_.get(), backlog->bytes()));
+    // A holder that has just gone counts for as long as it is in the total, or others would be evicted for it.
+    const std::size_t held = std::max(backlog->bytes(), backlog->told_.get());
+    if (backlog != &except) largest = std::max(largest, std::min(backlog->largest_.get(), held));
   }
   return largest;
 }
@@ -67,12 +69,13 @@ void Backlog::change_in_transit(std::size_t before, std::size_t now) noexcept {
 
 void Backlog::update_total(std::size_t untold) noexcept {
   const std::size_t told = bytes() - std::min(bytes(), untold);
-  budget_->total_.fetch_add(told - std::exchange(told_, told), std::memory_order_relaxed);
+  budget_->total_.fetch_add(told - told_.get(), std::memory_order_acq_rel);
+  told_.set(told);
   if (!budget_->exceeds(10)) under_ceiling_ = bytes();
 }
 
 void Backlog::tell_budget() noexcept {
-  const bool has_grown = bytes() > told_;
+  const bool has_grown = bytes() > told_.get();
   update_total(slack / 2);  // leaves room to move either way
   if (has_grown && budget_->exceeds(8)) budget_->ask_for_room();
 }

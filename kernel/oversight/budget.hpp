@@ -58,7 +58,7 @@ class Backlog {
     const std::size_t bytes = bytes_.get() + now - before;
     bytes_.set(bytes);
     if (now > largest_.get()) largest_.set(now);
-    if (bytes - told_ > slack) [[unlikely]] {  // which wraps if there are fewer
+    if (bytes - told_.get() > slack) [[unlikely]] {  // which wraps if there are fewer
       tell_budget();
     }
   }
@@ -102,7 +102,7 @@ class Backlog {
 
   Loop& loop_;
   const std::shared_ptr<Budget> budget_;
-  std::size_t told_ = 0;
+  Counter<std::size_t> told_;
   std::size_t under_ceiling_ = 0;  // what it held when it last found the engine there
   Counter<std::size_t> bytes_;
   Counter<std::size_t> largest_;  // no channel holds more, and `make_room` makes it exact
