@@ -121,17 +121,21 @@ TEST_P(SlowDownload, IsNotIdleThoughNothingIsWrittenOrBecomesWritable) {
   // Both ends share a loop, so a busy machine delays the reader and the detector alike.
   EventLoop& loop = server.channel().loop();
   client.move_to(loop).get();
-  const auto begin = [&] {
+  const auto idle_events = [this] { return events.size(); };
+  const auto download = [&] {
     server.channel().write(std::string(16 << 20, 'x'));
     events.clear();
-    return loop.schedule_with_fixed_delay([client] { client.read(); }, 0ms, limit / 16);
+    const auto reader = loop.schedule_with_fixed_delay([client] { client.read(); }, 0ms, limit / 16);
+    return loop.schedule(
+        [reader, idle_events] {
+          reader.cancel();
+          return idle_events();
+        },
+        2 * limit);
   };
-  const auto reader = loop.submit(begin).get();
-  const auto idle_events = [this] { return events.size(); };
 
-  EXPECT_EQ(loop.schedule(idle_events, 2 * limit).get(), 0U);
+  EXPECT_EQ(loop.submit(download).get().get(), 0U);
   ASSERT_FALSE(server.channel().is_writable()) << "the download was not slow";
-  reader.cancel();
   EXPECT_TRUE(run_until([&] { return loop.schedule(idle_events, 10ms).get() != 0; })) << "a stop is idle";
   client.abort();
 }
