@@ -23,7 +23,7 @@ ChannelCore::~ChannelCore() {
     add_ref();  // so that none of the parked operations, as it goes, seems to hold the last count
     static_cast<void>(stop_parking());
   }
-  close_stray_socket(descriptor());
+  close_stray_socket(descriptor(), way_to_close());
   if (phase() != Phase::closed) give_up_seat();
   HandlerList(*this).drop_all();
   delete existing_extras();

@@ -226,6 +226,7 @@ class ChannelCore : public ChannelPort, public Socket {
 
   // termination.cpp
   void close_unowned(std::error_code reason) noexcept;
+  [[nodiscard]] Closing way_to_close() const noexcept;
   void finish_closing() noexcept;
   void settle_futures() noexcept;
   void give_up_seat() noexcept;
@@ -266,6 +267,6 @@ class ChannelCore : public ChannelPort, public Socket {
 };
 
 /// Closes a socket that no transport has adopted, with the current loop's transport if that is of the right kind.
-void close_stray_socket(Descriptor socket) noexcept;
+void close_stray_socket(Descriptor socket, Closing how = Closing::normal) noexcept;
 
 }  // namespace loopyard::detail

@@ -83,7 +83,8 @@ ChannelCore::Arrival ChannelCore::land() noexcept {
   terminating_ = false;  // it may have been told to on the way, when nothing could follow from that
   loop().backlog().change(0, holding());
   if (arrival.failure) {
-    terminate(arrival.failure.code(), resets_ ? Closing::reset : Closing::normal);
+    // Operations that were parked on the way may be writes.
+    terminate(arrival.failure.code(), resets_ || !arrival.parked.empty() ? Closing::reset : Closing::normal);
   } else if (Extras* more = existing_extras()) {
     for (auto& [key, timer] : more->timers) loop().timers().arm(timer, timer.deadline());
   }

@@ -1,3 +1,4 @@
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "channel/channel_core.hpp"
@@ -8,12 +9,14 @@
 
 namespace loopyard::detail {
 
-void close_stray_socket(Descriptor socket) noexcept {
+void close_stray_socket(Descriptor socket, Closing how) noexcept {
   if (socket == no_descriptor) return;
   Loop* const loop = current_loop != nullptr ? &Loop::of(*current_loop) : nullptr;
   if (loop != nullptr && loop->sockets().has_transport() && (loop->simulator() == nullptr) == (socket >= 0)) {
-    loop->sockets().transport().close(socket, Closing::normal);
+    loop->sockets().transport().close(socket, how);
   } else if (socket >= 0) {
+    const linger at_once{.l_onoff = 1, .l_linger = 0};
+    if (how == Closing::reset) ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
     ::close(socket);  // a simulated one lasts until its network goes
   }
 }
@@ -24,11 +27,14 @@ void ChannelCore::drain() noexcept {
 }
 
 void ChannelCore::cut_off() noexcept {
-  settle_output();
-  // A reset tells the peer that bytes are missing. If none are, the system goes on sending what it has.
-  const bool is_truncated = queued_.load(std::memory_order_relaxed) != 0;
-  terminate(phase() == Phase::closing && !is_truncated ? std::error_code() : Errc::loop_shut_down,
-            is_truncated ? Closing::reset : Closing::normal);
+  // In its turn, since operations that are on their way may be writes.
+  act([this] {
+    settle_output();
+    const Extras* const more = existing_extras();
+    const bool is_truncated = queued_ != 0 || (more != nullptr && more->held_output + more->held_replies != 0);
+    terminate(phase() == Phase::closing && !is_truncated ? std::error_code() : Errc::loop_shut_down,
+              is_truncated ? Closing::reset : Closing::normal);
+  });
 }
 
 void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
@@ -47,9 +53,14 @@ void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   if (!loop().post([this] { finish_closing(); })) finish_closing();
 }
 
+/// A reset tells the peer that bytes are missing. If none are, the system goes on sending what it has.
+Closing ChannelCore::way_to_close() const noexcept {
+  return resets_ || queued_.load(std::memory_order_relaxed) != 0 ? Closing::reset : Closing::normal;
+}
+
 void ChannelCore::finish_closing() noexcept {
   if (descriptor() != no_descriptor) {
-    loop().sockets().transport().close(descriptor(), resets_ ? Closing::reset : Closing::normal);
+    loop().sockets().transport().close(descriptor(), way_to_close());
     set_descriptor(no_descriptor);
   }
   loop().channel_count().fetch_sub(1, std::memory_order_relaxed);
@@ -118,7 +129,7 @@ void ChannelCore::close_unowned(std::error_code reason) noexcept {
   terminating_ = true;
   note_close_reason(reason);
   begin_closing();
-  close_stray_socket(descriptor());
+  close_stray_socket(descriptor(), way_to_close());
   set_descriptor(no_descriptor);
   if (Extras* more = existing_extras()) more->partner = {};
   settle_futures();

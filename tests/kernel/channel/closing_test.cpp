@@ -250,7 +250,6 @@ TEST_P(Closes, TheDeadlineOfAShutdownCutsOffWhateverIsLeft) {
     const Pair stuck = connected_pair({{.loops = &serving}, not_reading, small_buffers});
     const Pair kept = connected_pair({.server = {.pipeline = with<KeepsItsChannel>(), .loops = &serving}});
     const Future<void> written = stuck.server.write_and_flush(std::string(megabyte, 'x'));
-    on_loop(stuck.server, [] {});  // a shutdown can overtake a write that is still on its way
     is_graceful ? void(serving.shutdown_gracefully(0s, 10ms)) : serving.shutdown();
     await(serving.termination_future());
 
@@ -260,6 +259,31 @@ TEST_P(Closes, TheDeadlineOfAShutdownCutsOffWhateverIsLeft) {
     stuck.client.resume_reading();
     await(stuck.client.close_future());
     EXPECT_EQ(stuck.client.close_reason(), std::errc::connection_reset) << "the peer must learn that bytes are missing";
+  }
+}
+
+TEST_P(Closes, AShutdownResetsThePeerForBytesThatNeverReachedTheQueue) {
+  const std::array<std::function<void(OnRead::Context&)>, 3> ways{
+      [](OnRead::Context& context) { context.hold_output(10); },
+      [](OnRead::Context& context) { context.hold_replies(10); },
+      [](OnRead::Context& context) {
+        context.channel().executor().execute([] {});  // which the write must wait behind
+        context.write("unsent");
+      }};
+  for (std::size_t way = 0; way < ways.size(); ++way) {
+    EventLoopGroup& serving = add_group("way" + std::to_string(way));
+    const auto stop = [&serving, owe = ways[way]](OnRead::Context& context, ByteView /*data*/) {
+      // After the last task of the turn, so that the shutdown comes before the next.
+      context.loop().execute_after_turn([&serving, &context, owe] {
+        owe(context);
+        serving.shutdown();
+      });
+    };
+    const Pair pair = connected_pair({.server = {.pipeline = with<OnRead>(stop), .loops = &serving}});
+    pair.client.write("x");
+    await(pair.client.close_future());
+    EXPECT_EQ(pair.client.close_reason(), std::errc::connection_reset) << "way " << way;
+    await(serving.termination_future());
   }
 }
 

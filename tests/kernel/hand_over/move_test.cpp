@@ -225,5 +225,24 @@ TEST_P(ThreadedMove, ComesBackToDrainIfShutdownBeginsOnTheWay) {
   await(ending.termination_future());
 }
 
+TEST_P(ThreadedMove, ResetsThePeerIfItsOutputMeetsTheEndOfAShutdown) {
+  EventLoop& source = add_group("source")[0];
+  EventLoop& target = add_group("target")[0];
+  const Pair pair = connected_pair({{.loops = &source}, not_reading, small_buffers});
+  pair.server.write(large);
+  const Hold held(target);
+  const Future<void> moved = pair.server.move_to(target);
+  ASSERT_TRUE(run_until([&] { return &pair.server.loop() == &target; }));
+
+  source.shutdown();
+  await(source.termination_future());
+  target.shutdown();
+  held.release();
+  EXPECT_EQ(error_of(moved), Errc::loop_shut_down);
+  pair.client.resume_reading();
+  await(pair.client.close_future());
+  EXPECT_EQ(pair.client.close_reason(), std::errc::connection_reset);
+}
+
 }  // namespace
 }  // namespace hand_over_tests
