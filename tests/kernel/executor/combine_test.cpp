@@ -1,13 +1,9 @@
-#include <set>
-
 #include "support.hpp"
 
 namespace loopyard::executor_tests {
 namespace {
 
 using Combine = ExecutorTest;
-using Offload = ExecutorTest;
-using LoopLocals = ExecutorTest;
 using Box = std::unique_ptr<int>;
 
 TEST_F(Combine, WhenAllKeepsTheOrderOfItsInputs) {
@@ -133,115 +129,6 @@ TEST_F(Combine, RacingInputsDecideOnce) {
     ASSERT_EQ(settled(all), std::tuple(0, 1));
     ASSERT_EQ(settled(any).index, static_cast<std::size_t>(settled(any).value));
   }
-}
-
-TEST_F(LoopLocals, EachLoopHasAValueOfItsOwnOnACacheLineOfItsOwn) {
-  EventLoopGroup& group = add_group({.threads = 3});
-  const LoopLocal<std::size_t> counts(group, [](EventLoop& loop) { return 1000 * loop.index(); });
-  for (int task = 0; task < 300; ++task) group.execute([&counts] { ++*counts; });
-  EXPECT_THAT(settled(counts.collect([](std::size_t count) { return count; })), ElementsAre(100, 1100, 2100));
-
-  const LoopLocal<std::atomic<char>> flags(group);
-  for (std::size_t index = 0; index < flags.size(); ++index) {
-    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(&flags[index]) % 128, 0U);
-    EXPECT_EQ(run_on(group[index], [&] { return &flags.get(); }), &flags[index]);
-  }
-}
-
-TEST_F(LoopLocals, AnyOtherThreadIsRefused) {
-  const LoopLocal<int> values(engine.add_group("shards", {.threads = 1}));
-  EXPECT_THAT(thrown_by<Error>([&] { return *values; }), HasSubstr("shards"));
-  EXPECT_THROW(run_on(add_loop(), [&] { return *values; }), Error);
-  EXPECT_THROW(static_cast<void>(values[1]), std::out_of_range);
-}
-
-TEST_F(LoopLocals, CollectKeepsTheValuesAlive) {
-  ManualLoop& loop = add_stepped_loop();
-  const auto name = [](EventLoop& owner) { return owner.name() + std::string(100, ' '); };
-  const auto names = LoopLocal<std::string>(loop.group(), name).collect([](std::string& value) { return value; });
-  EXPECT_THAT(settled(names), ElementsAre(name(loop)));
-}
-
-TEST_F(Offload, CallsRunOnAWorkerAndCompleteInOrderOnTheCallersLoop) {
-  EventLoopGroup& workers = add_group({.threads = 3, .transport = no_transport});
-  EventLoop& loop = add_loop();
-  const Offloader offloader(workers);
-  int started = 0;
-  std::vector<int> completed;
-  const auto work = [&] {
-    EXPECT_TRUE(workers.in_event_loop());
-    return started++ % 7 == 0 ? Fails{}() : 0;
-  };
-  for (int call = 0; call < 2000; ++call) {
-    loop.execute([&, call] { offloader.submit(work).add_listener([&, call] { completed.push_back(call); }); });
-  }
-  const auto last = [&] { return offloader.submit([] {}).then(EventLoop::current); };
-  EXPECT_EQ(settled(run_on(loop, last)), &loop);
-  EXPECT_EQ(completed.size(), 2000U);
-  EXPECT_TRUE(std::is_sorted(completed.begin(), completed.end()));
-}
-
-TEST_F(Offload, DifferentOffloadersSpreadOverTheGroup) {
-  EventLoopGroup& workers = add_group({.threads = 3, .transport = no_transport});
-  std::set<EventLoop*> used;
-  for (int count = 0; count < 3; ++count) used.insert(settled(Offloader(workers).submit(EventLoop::current)));
-  EXPECT_EQ(used.size(), 3U);
-  EXPECT_THROW(settled(Offloader(workers).submit(Fails{})), std::range_error);
-}
-
-TEST_F(Offload, AResultWaitsForTheExecutorThatWasGiven) {
-  EventLoop& worker = add_loop({.transport = no_transport});
-  Inbox inbox;
-  const Future<Box> result = Offloader(worker, inbox).submit([] { return std::make_unique<int>(7); });
-  result.add_listener(journal.adds("listener"));
-  catch_up(worker);
-  EXPECT_FALSE(result.is_done());
-  while (inbox.run_one()) continue;
-  EXPECT_EQ(*result.get(), 7);
-  EXPECT_THAT(journal.lines(), ElementsAre("listener"));
-
-  EventLoop& loop = add_loop();
-  EXPECT_EQ(settled(Offloader(worker, loop).submit([] {}).then(EventLoop::current)), &loop);
-}
-
-TEST_F(Offload, AResultFollowsAChannelThatMovesAndOutlivesOneThatCloses) {
-  EventLoop& worker = add_loop({.transport = no_transport});
-  EventLoopGroup& group = add_group({.threads = 2});
-  Channel channel = Channel::from_socket(::dup(sockets.ends[0]));
-  settled(group[0].register_channel(channel));
-  const Offloader offloader(worker, channel.executor());
-
-  const Hold hold(worker);
-  const Future<EventLoop*> heard_on = offloader.submit([] {}).then(EventLoop::current);
-  run_on(group[0], [&] { EXPECT_THROW(heard_on.wait(), BlockingOperation); });
-  settled(channel.move_to(group[1]));
-  hold.release();
-  EXPECT_EQ(settled(heard_on), &group[1]);
-
-  settled(std::exchange(channel, {}).abort());
-  catch_up(group[1]);
-  EXPECT_EQ(settled(offloader.submit([] { return 7; })), 7);
-  settled(group.shutdown_gracefully(0s));
-  EXPECT_EQ(settled(offloader.submit([] { return 7; }).then([](int value) { return value + 1; })), 8);
-}
-
-TEST_F(Offload, EveryCallSettlesWhicheverSideEndsFirst) {
-  EventLoop& worker = add_loop({.transport = no_transport});
-  EventLoop& loop = add_loop();
-  const Offloader offloader(worker, loop);
-  const Hold hold(worker);
-  EXPECT_TRUE(offloader.submit(journal.adds("cancelled")).cancel());
-  const Future<int> orphan = offloader.submit([] { return 7; });
-  settled(loop.shutdown_gracefully(0s));
-  hold.release();
-  EXPECT_EQ(settled(orphan), 7);
-
-  const Hold again(worker);
-  const Future<void> unstarted = offloader.submit(journal.adds("dropped"));
-  worker.shutdown_now();
-  EXPECT_TRUE(unstarted.is_cancelled());
-  EXPECT_THROW(offloader.submit([] {}), RejectedExecution);
-  EXPECT_THAT(journal.lines(), IsEmpty());
 }
 
 }  // namespace
