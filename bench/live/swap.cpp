@@ -41,6 +41,20 @@ struct Echo final : loopyard::Handler<loopyard::ByteView> {
   void on_read(Context& context, loopyard::ByteView data) override { context.write(data); }
 };
 
+/// One turn of the loop. It takes longer than it works if the system has run something else meanwhile.
+struct Turn {
+  Clock::duration took{};
+  Clock::duration worked{};
+
+  auto operator<=>(const Turn&) const = default;
+};
+
+Clock::duration thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 void pin_to(std::size_t cpu) {
   cpu_set_t only{};
   CPU_SET(cpu, &only);
@@ -101,28 +115,29 @@ void measure(Shared& shared, const CommandLine& line, std::size_t connections) {
 
   // A timer that is always about to be due runs once a turn, so its longest gap is the longest turn.
   Clock::time_point last_tick = Clock::now();
-  Clock::duration longest_gap{};
+  Clock::duration last_cpu_time{};
+  Turn longest;
   const auto probe = group.schedule_with_fixed_delay(
       [&] {
         const Clock::time_point now = Clock::now();
-        longest_gap = std::max(longest_gap, now - std::exchange(last_tick, now));
+        const Clock::duration cpu_time = thread_cpu_time();
+        longest =
+            std::max(longest, {now - std::exchange(last_tick, now), cpu_time - std::exchange(last_cpu_time, cpu_time)});
       },
       0us, 20us);
-  const auto take_gap = [&] {
-    return Milliseconds(group.submit([&] { return std::exchange(longest_gap, {}); }).get());
-  };
+  const auto take_longest = [&] { return group.submit([&] { return std::exchange(longest, {}); }).get(); };
 
   constexpr std::size_t rounds = 9;
   std::array<std::vector<double>, 2> took;
-  std::array<std::vector<double>, 2> stalls;
+  std::array<std::vector<Turn>, 2> stalls;
   for (std::size_t round = 0; round < 2 * rounds; ++round) {
     const std::size_t way = round % 2;
-    take_gap();
+    take_longest();
     const Clock::time_point start = Clock::now();
     group.swap_transport(names[1 - way]).get();
     const Clock::time_point end = Clock::now();
     took[way].push_back(Milliseconds(end - start).count());
-    stalls[way].push_back(take_gap().count());
+    stalls[way].push_back(take_longest());
     std::this_thread::sleep_for(end - start + 50ms);
     if (const std::string chart = line.option("--chart"); round == 2 && !chart.empty()) {
       draw(chart, std::span(shared.samples).first(shared.count), start, end,
@@ -138,8 +153,9 @@ void measure(Shared& shared, const CommandLine& line, std::size_t connections) {
   for (const std::size_t way : {0U, 1U}) {
     std::ranges::sort(took[way]);
     std::ranges::sort(stalls[way]);
-    fmt::print("| {} to {} | {:.0f} | {:.2f} | {:.2f} |\n", names[way], names[1 - way], took[way][rounds / 2],
-               stalls[way][rounds / 2], stalls[way].back());
+    fmt::print("| {} to {} | {:.0f} | {:.2f} | {:.2f} | {:.2f} |\n", names[way], names[1 - way], took[way][rounds / 2],
+               Milliseconds(stalls[way][rounds / 2].took).count(), Milliseconds(stalls[way].back().took).count(),
+               Milliseconds(stalls[way].back().worked).count());
   }
 }
 
