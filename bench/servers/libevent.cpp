@@ -34,7 +34,6 @@ void on_accept(evconnlistener* listener, evutil_socket_t fd, sockaddr*, int, voi
   bufferevent* stream = bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE);
   bufferevent_setcb(
       stream, OnRead, nullptr, [](bufferevent* ended, short, void*) { bufferevent_free(ended); }, nullptr);
-  bufferevent_set_max_single_read(stream, 256 * 1024);
   bufferevent_set_max_single_write(stream, 256 * 1024);
   bufferevent_enable(stream, EV_READ);
 }
