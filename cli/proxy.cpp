@@ -106,6 +106,11 @@ class Relay : public Handler<ByteView> {
     if (idle != nullptr && !upload_.goes_on(*idle, other_ ? (*other_)->undelivered_bytes() : 0)) context.close();
   }
 
+  /// Only the two ends know when they have finished, so it relays until then, or until the deadline resets both.
+  void on_draining(Context& context) override {
+    if (!other_) context.abort();
+  }
+
   void on_removed(Context& context) override {
     const auto other = std::exchange(other_, std::nullopt);
     if (!other) return;

@@ -67,6 +67,33 @@ TEST_P(Proxy, PassesOnTheUpstreamsReset) {
   EXPECT_TRUE(has_no_channels());
 }
 
+TEST_P(Proxy, RelaysThroughADrainUntilBothEndsHaveFinishedOrTheDeadlineResetsThem) {
+  EventLoopGroup& proxies = add_group("proxies");
+  Peer other_upstream;
+  const auto connect_to = [&](Peer& far_end) -> Peer& {
+    const auto proxy = ServerBootstrap(proxies).child_pipeline(proxy_to({listen(far_end)}));
+    Peer& client = connect(proxy.bind("127.0.0.1:0").get().local_address());
+    client.channel().write("hello");
+    EXPECT_TRUE(hears(far_end, "hello"));
+    return client;
+  };
+  Peer& finishing = connect_to(upstream);
+  Peer& lingering = connect_to(other_upstream);
+  proxies.shutdown_gracefully(0s, 1h);
+  for (int turn = 0; turn < 2; ++turn) proxies[0].submit([] {}).get();
+
+  const std::string large = numbered_bytes(1'000'000);
+  upstream.channel().write(large);
+  upstream.channel().close();
+  EXPECT_TRUE(becomes(finishing.saw_fin));
+  EXPECT_TRUE(finishing.heard() == large);
+
+  proxies.shutdown_gracefully(0s, 0s);
+  EXPECT_TRUE(becomes(lingering.was_reset));
+  EXPECT_TRUE(becomes(other_upstream.was_reset));
+  stop_engine();
+}
+
 TEST_P(Proxy, PassesOnTheClientsReset) {
   Peer& client = connect_through_proxy();
   client.channel().abort();
