@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <optional>
 
@@ -6,9 +7,26 @@
 #include "output.hpp"
 
 namespace loopyard::cli {
+namespace {
+
+/// No error, since a manifest may be meant for other systems too. But one that was never tried may be misspelt.
+void warn_of_missing_fallbacks(const GroupEntry& group, const std::vector<PluginInfo>& plugins) {
+  for (const PluginChoice& choice : group.options.transport.candidates) {
+    const auto is_it = [&](const PluginInfo& one) {
+      return one.kind == PluginKind::transport && one.name == choice.name;
+    };
+    if (group.has_transport() && std::ranges::none_of(plugins, is_it)) {
+      complain("warning: {} names the transport {:?}, and there is none of that name here", group.place, choice.name);
+    }
+  }
+}
+
+}  // namespace
 
 int check_manifest(const std::filesystem::path& manifest_file) {
   const Deployment deployment(manifest_file);
+  const std::vector<PluginInfo> plugins = deployment.engine.plugins();
+  for (const GroupEntry& group : deployment.manifest.groups) warn_of_missing_fallbacks(group, plugins);
   for (std::size_t i = 0; i < deployment.entrances.size(); ++i) {
     const ServerEntry& server = deployment.manifest.servers[i];
     say("{}{} would listen on {} (boss: {}, workers: {}{})", server.service, deployment.entrances[i].description(),

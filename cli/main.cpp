@@ -33,14 +33,14 @@ int run(int argc, char** argv) {
   CLI::App app("A network engine whose transports and choosers are plugins, selected by a manifest.", "loopyard");
   app.set_version_flag("--version", fmt::format("loopyard {}", loopyard::version()));
   app.require_subcommand(0, 1);
-  const CLI::Range up_to_a_day(0, 86'400);
+  const CLI::TypeValidator<int> whole_number("");
   std::string file;
 
   int drain_timeout = 15;
   auto* serve = app.add_subcommand("serve", "Run a manifest's servers");
   serve->add_option("MANIFEST", file, "A JSON file")->required();
   serve->add_option("--drain-timeout", drain_timeout, "Seconds that connections get to finish")
-      ->check(up_to_a_day)
+      ->check(whole_number & CLI::Range(0, 86'400))
       ->capture_default_str();
   serve->footer(
       "SIGHUP applies the edited manifest. SIGTERM and SIGINT drain and exit. With an admin server, SIGTERM first\n"
@@ -61,7 +61,7 @@ int run(int argc, char** argv) {
   verify->add_option("FILE", file, "transport-NAME.so or chooser-NAME.so")->required();
   verify->add_option("--options", options, "The plugin's options, as a JSON object");
   verify->add_option("--timeout", deadline, "Seconds that each check may take")
-      ->check(CLI::Range(1, 86'400))
+      ->check(whole_number & CLI::Range(1, 86'400))
       ->capture_default_str();
 
   try {

@@ -83,10 +83,14 @@ void stay_as_lame_duck(const Signals& signals, Duration period) {
 
 void drain(const Signals& signals, Engine& engine, std::chrono::seconds timeout) {
   say("draining");
+  TimePoint deadline = std::chrono::steady_clock::now() + timeout;
   const Future<void> drained = engine.shutdown_gracefully(Duration::zero(), timeout);
   while (!drained.wait_for(signal_interval)) {
-    if (signals.take_stop()) engine.shutdown_gracefully(Duration::zero(), Duration::zero());
+    if (!signals.take_stop()) continue;
+    deadline = {};
+    engine.shutdown_gracefully(Duration::zero(), Duration::zero());
   }
+  if (std::chrono::steady_clock::now() >= deadline) say("the drain was cut short, and what was unfinished was reset");
   say("stopped");
 }
 

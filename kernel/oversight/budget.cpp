@@ -58,8 +58,8 @@ void Backlog::count_eviction() noexcept {
   evictions_.add(1);
   if (!warnings_.allows(loop_.now())) return;
   report(loop_.log(), LogLevel::warning,
-         "{} aborts the channels that hold most, as the engine's hold more than its max_queued_bytes of {}",
-         loop_.name(), budget_->limit());
+         "{} aborts the channels that hold most, as the engine is past its max_queued_bytes of {}", loop_.name(),
+         budget_->limit());
 }
 
 void Backlog::change_in_transit(std::size_t before, std::size_t now) noexcept {

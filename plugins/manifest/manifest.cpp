@@ -50,6 +50,9 @@ LimitsEntry read_limits(const Node& node) {
   LimitsEntry limits{.max_blocked_time = node.milliseconds("max_blocked_time_ms")};
   if (const auto bytes = node.find("max_queued_bytes")) {
     limits.max_queued_bytes = bytes->integer<std::size_t>(0, most_bytes);
+    if (*limits.max_queued_bytes != 0 && *limits.max_queued_bytes < 1 << 20) {
+      bytes->fail("counts bytes, and must be at least 1048576, or 0 for no limit");
+    }
   }
   return limits;
 }

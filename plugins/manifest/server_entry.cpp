@@ -107,7 +107,10 @@ TlsEntry read_tls(const Node& node, const std::filesystem::path& folder) {
 /// The group that `key` names, or else `fallback`.
 std::string read_group_name(const Node& server, std::string_view key, const std::string& fallback,
                             const Names& usable) {
-  if (const auto name = server.find(key)) return name->one_of(usable);
+  if (const auto name = server.find(key)) {
+    static_cast<void>(name->text(R"(the name of a group, whose "threads" gives the number of loops)"));
+    return name->one_of(usable);
+  }
   if (std::ranges::find(usable, fallback) != usable.end()) return fallback;
   server.fail(fmt::format("needs {} to name one of the groups {}", quote(key), listed(usable)));
 }

@@ -130,6 +130,12 @@ TEST_F(Serve, ABadManifestIsOneLineOfComplaintFromServeAndFromCheck) {
   EXPECT_THAT(output_of({"serve", folder.write("idle.json", "{}")}, 1), HasSubstr("nothing to serve"));
 }
 
+TEST_F(Serve, CheckWarnsOfAFallbackThatIsNotThere) {
+  EXPECT_THAT(output_of({"check", write(R"(, "transport": ["poll", "epol"])")}),
+              says("warning", R"("epol")", "is valid"));
+  EXPECT_THAT(output_of({"check", write(R"(, "transport": ["poll", "epoll"])")}), ::testing::Not(HasSubstr("warning")));
+}
+
 TEST(Check, AcceptsEachReadyManifestWhoseTransportIsUsableHere) {
   EXPECT_THAT(output_of({"check", MANIFEST_FOLDER "/echo.json"}), says("would listen on 127.0.0.1:7000", "is valid"));
   const auto plugins = nlohmann::json::parse(output_of({"plugins", "--json"}));

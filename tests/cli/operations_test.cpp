@@ -112,10 +112,10 @@ TEST_F(Operating, TheLinesToTryNameAUnixSocketAsTheShellAndEachToolNeed) {
 
 TEST_F(Operating, CheckShowsTheLimitsAndTheAdminServer) {
   const fs::path file = write("", R"(, "max_connections": 9)",
-                              R"(, "admin": {}, "limits": {"max_queued_bytes": 8, "max_blocked_time_ms": 20})");
+                              R"(, "admin": {}, "limits": {"max_queued_bytes": 8000000, "max_blocked_time_ms": 20})");
   EXPECT_THAT(output_of({"check", file}),
               says("max_connections: 9", "admin would listen on 127.0.0.1:7001 (lame_duck_ms: 5000)",
-                   "limits: max_queued_bytes 8, max_blocked_time_ms 20"));
+                   "limits: max_queued_bytes 8000000, max_blocked_time_ms 20"));
 }
 
 TEST_F(Operating, CheckRefusesListenersThatCouldNotBothBeBound) {

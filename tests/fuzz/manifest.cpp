@@ -90,7 +90,7 @@ Target manifest_target() {
 "low_water_mark": 1, "high_water_mark": 2, "max_queued_bytes": 3, "pause_when_backed_up": true,
 "stall_timeout_ms": 0, "close_grace_ms": 1}}]})",
            R"({"admin": {"listen": "unix:a", "lame_duck_ms": 1}, "servers": [{"max_connections": 1}],
-"limits": {"max_queued_bytes": 1, "max_blocked_time_ms": 0}})",
+"limits": {"max_queued_bytes": 1048576, "max_blocked_time_ms": 0}})",
            "{\n\"grups\": {},\n}", "{\"own\": 1,\n\"own\": 2}", "127.0.0.1:80", "[fe80::1%1]:80", "unix:@name"},
           {"true", "null", "{}", "[]", "//", "/*", "*/", "\\u0000", "\\ud83d\\ude42", "1e999", "-1", "2147483648",
            "18446744073709551616", "\xef\xbb\xbf", "\"name\":", "\"options\":", "\"none\"", "unix:", "\"groups\":"}};

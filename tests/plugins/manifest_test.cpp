@@ -156,6 +156,8 @@ TEST(ManifestReading, AMistakeSaysWhatWouldBeRight) {
       {R"({"admin": {"listen": "7001"}})", "admin.listen is wrong"},
       {R"({"admin": {"lame_duck": 5}})", R"(did you mean "lame_duck_ms")"},
       {R"({"limits": {"max_queued_bytes": "1GiB"}})", "limits.max_queued_bytes must be a whole number"},
+      {R"({"limits": {"max_queued_bytes": 64}})", "limits.max_queued_bytes counts bytes"},
+      {R"({"servers": [{"workers": 4}]})", "servers[0].workers must be the name of a group"},
       {R"({"groups": {}, "servers": [{}]})", "needs a group that has a transport"},
   };
   for (const auto& mistake : cases) EXPECT_THAT(why_not(mistake.first), says("<manifest>", mistake.second));

@@ -31,7 +31,7 @@ def server(**keys: Any) -> Any:
 # Between them they have every key. Each is small, so that one mutation makes one mistake.
 SEEDS = [
     {"$schema": "manifest.schema.json", "plugin_paths": ["mine"]},
-    {"limits": {"max_queued_bytes": 1000, "max_blocked_time_ms": 10}},
+    {"limits": {"max_queued_bytes": 2**20, "max_blocked_time_ms": 10}},
     {"admin": {"listen": "127.0.0.1:0", "lame_duck_ms": 10}},
     group(threads=2, io_ratio=70, max_pending_tasks=100, rebuild_threshold=0, cpus=[0]),
     group(transport="poll", chooser="hash", select_strategy="block", rejection_handler="reject"),
