@@ -103,7 +103,7 @@ Future<void> Channel::close() const {
 
 Future<void> Channel::abort() const {
   when_live(*this, [](ChannelCore& channel) { channel.terminate(detail::errno_code(ECONNABORTED), Closing::reset); });
-  ChannelCore::of(*this).close_if_unowned();
+  ChannelCore::of(*this).close_if_unowned(Closing::reset);
   return close_future();
 }
 

@@ -19,11 +19,11 @@ ChannelCore::ChannelCore(SocketRole role, Descriptor descriptor, Ref<Profile> pr
 
 ChannelCore::~ChannelCore() {
   outwait_watchdogs();
+  if (descriptor() != no_descriptor) close_stray_socket(descriptor(), way_to_drop());
   if (existing_extras() != nullptr) {
     add_ref();  // so that none of the parked operations, as it goes, seems to hold the last count
     static_cast<void>(stop_parking());
   }
-  close_stray_socket(descriptor(), way_to_close());
   if (phase() != Phase::closed) give_up_seat();
   HandlerList(*this).drop_all();
   delete existing_extras();
@@ -181,14 +181,8 @@ bool ChannelCore::breaks_cap(std::size_t queued, std::size_t more) noexcept {
     terminate(Errc::too_much_queued, Closing::reset);
     return true;
   }
-  return evict_if_overgrown(queued + more);
-}
-
-// Room is made between tasks. One task that writes to many slow peers, or one round of reads from many, can get past
-// the engine's ceiling before then.
-bool ChannelCore::evict_if_overgrown(std::size_t bytes) noexcept {
-  if (bytes <= options().high_water_mark || !is_live()) return false;
-  if (!loop().backlog().is_overgrown() && !loop().backlog().is_behind()) return false;
+  // Room is made between tasks, and one task that writes to many slow peers can get this far before then.
+  if (!is_worth_evicting(queued + more) || !loop().backlog().is_overgrown()) return false;
   evict();
   return true;
 }

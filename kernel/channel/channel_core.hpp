@@ -71,7 +71,7 @@ class ChannelCore : public ChannelPort, public Socket {
                    std::shared_ptr<const PipelineInitializer> initializer = {});
 
   /// If it has no loop to act on a `close` or an `abort`, finds it one or closes it here.
-  void close_if_unowned();
+  void close_if_unowned(Closing how = Closing::normal);
 
   // [loop thread]
 
@@ -195,8 +195,9 @@ class ChannelCore : public ChannelPort, public Socket {
     return whose == Overflow::own ? Errc::too_much_queued : Errc::evicted;
   }
 
-  /// The channel is growing to `bytes`. Returns whether it is evicted for that.
-  bool evict_if_overgrown(std::size_t bytes) noexcept;
+  [[nodiscard]] bool is_worth_evicting(std::size_t holding) const noexcept {
+    return holding > options().high_water_mark && is_live();
+  }
 
   void set_pause(Pause reason, bool on) noexcept;
   void apply_back_pressure() noexcept;
@@ -226,7 +227,8 @@ class ChannelCore : public ChannelPort, public Socket {
 
   // termination.cpp
   void close_unowned(std::error_code reason) noexcept;
-  [[nodiscard]] Closing way_to_close() const noexcept;
+  [[nodiscard]] bool interrupts(std::error_code reason) const noexcept;
+  [[nodiscard]] Closing way_to_drop() noexcept;
   void finish_closing() noexcept;
   void settle_futures() noexcept;
   void give_up_seat() noexcept;

@@ -99,6 +99,7 @@ struct Extras {
   // Under the channel's lock.
   std::vector<Task> parked;
   std::uint64_t parked_weight = 0;
+  bool resets_if_dropped = false;  // a write or an abort is among them
   std::optional<Promise<void>> closed;
   bool close_asked = false;
   std::error_code close_reason;

@@ -36,10 +36,9 @@ void ChannelCore::hold_input(const HandlerNode& handler, std::size_t bytes) {
   if (bytes == 0 && (existing_extras() == nullptr || existing_extras()->handlers_input == 0)) return;
   const bool has_grown = bytes > std::exchange(hold_of(handler).input, bytes);
   apply_holds();
-  if (has_grown) evict_if_overgrown(holding());
-  if (!is_evicted()) return;
-  hold_of(handler).input = 0;  // it is told to free that
-  apply_holds();
+  if (!has_grown || !is_worth_evicting(holding())) return;
+  // Room is made between tasks, and one round of reads from many peers can get this far before then.
+  if (loop().backlog().is_overgrown() || loop().backlog().is_behind()) evict();
 }
 
 /// The handlers of a channel on its way out keep their input until a task removes them, and the loop may fall behind

@@ -40,6 +40,7 @@ void ChannelCore::enqueue(std::uint64_t weight, bool is_write, Task& operation) 
     if (!admitted) continue;
     more.parked.push_back(std::move(operation));
     more.parked_weight += weight;
+    more.resets_if_dropped |= is_write;
     drop_ref();  // the operation's, or a channel that never gets a loop would keep itself alive
     return;
   }
@@ -96,6 +97,7 @@ std::vector<Task> ChannelCore::stop_parking() noexcept {
   if (more != nullptr) posted_.fetch_add(std::exchange(more->parked_weight, 0), std::memory_order_relaxed);
   if (last_loop() != nullptr) posted_.fetch_and(~parking, std::memory_order_release);
   if (more == nullptr) return {};
+  more->resets_if_dropped = false;
   for (std::size_t count = more->parked.size(); count != 0; --count) add_ref();
   return std::exchange(more->parked, {});
 }

@@ -72,6 +72,7 @@ void ChannelCore::arrive(const Promise<void>* registered, const PipelineInitiali
 ChannelCore::Arrival ChannelCore::land() noexcept {
   loop_.fetch_and(~away, std::memory_order_acq_rel);
   Arrival arrival;
+  const Closing if_it_fails = way_to_drop();
   if (initialized_) arrival.parked = stop_parking();
   if (loop().is_shutdown()) {
     arrival.failure = loop().shut_down_error();
@@ -83,8 +84,7 @@ ChannelCore::Arrival ChannelCore::land() noexcept {
   terminating_ = false;  // it may have been told to on the way, when nothing could follow from that
   loop().backlog().change(0, holding());
   if (arrival.failure) {
-    // Operations that were parked on the way may be writes.
-    terminate(arrival.failure.code(), resets_ || !arrival.parked.empty() ? Closing::reset : Closing::normal);
+    terminate(arrival.failure.code(), if_it_fails);
   } else if (Extras* more = existing_extras()) {
     for (auto& [key, timer] : more->timers) loop().timers().arm(timer, timer.deadline());
   }
@@ -99,7 +99,7 @@ void ChannelCore::initialize(Arrival& arrival) noexcept {
   } catch (...) {
     arrival.failure = Failure::current();
     report(log(), LogLevel::warning, "a channel is closed, as its initializer failed: {}", arrival.failure.message());
-    terminate(errno_code(ECANCELED));
+    terminate(errno_code(ECANCELED), way_to_drop());
   }
   if (!arrival.failure) HandlerList(*this).announce_additions();
   if (is_attached() && phase() == Phase::opening) phase_.store(Phase::active, std::memory_order_release);

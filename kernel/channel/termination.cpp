@@ -27,21 +27,18 @@ void ChannelCore::drain() noexcept {
 }
 
 void ChannelCore::cut_off() noexcept {
-  // In its turn, since operations that are on their way may be writes.
-  act([this] {
-    settle_output();
-    const Extras* const more = existing_extras();
-    const bool is_truncated = queued_ != 0 || (more != nullptr && more->held_output + more->held_replies != 0);
-    terminate(phase() == Phase::closing && !is_truncated ? std::error_code() : Errc::loop_shut_down,
-              is_truncated ? Closing::reset : Closing::normal);
-  });
+  settle_output();
+  terminate(phase() == Phase::closing && queued_ == 0 ? std::error_code() : Errc::loop_shut_down);
 }
+
+/// Whether an end for `reason` comes before the handlers have said that they have written all.
+bool ChannelCore::interrupts(std::error_code reason) const noexcept { return reason && told_active_ && takes_writes(); }
 
 void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   if (terminating_) return;
   recount([this] { terminating_ = true; });
   count_leftovers();
-  resets_ = how == Closing::reset;
+  resets_ = how == Closing::reset || interrupts(reason);
   note_close_reason(reason);
   if (reason == Errc::evicted) loop().backlog().count_eviction();
   if (reason == Errc::too_much_queued || reason == Errc::write_stalled || reason == Errc::evicted) {
@@ -53,14 +50,18 @@ void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   if (!loop().post([this] { finish_closing(); })) finish_closing();
 }
 
-/// A reset tells the peer that bytes are missing. If none are, the system goes on sending what it has.
-Closing ChannelCore::way_to_close() const noexcept {
-  return resets_ || queued_.load(std::memory_order_relaxed) != 0 ? Closing::reset : Closing::normal;
+/// For a channel that will send no more. A reset tells the peer that bytes are missing. If none are, the system goes on
+/// sending what it has.
+Closing ChannelCore::way_to_drop() noexcept {
+  const std::lock_guard guard(lock_);
+  const Extras* const more = existing_extras();
+  const bool owes_more = more != nullptr && (more->held_output + more->held_replies != 0 || more->resets_if_dropped);
+  return resets_ || queued_ != 0 || owes_more ? Closing::reset : Closing::normal;
 }
 
 void ChannelCore::finish_closing() noexcept {
   if (descriptor() != no_descriptor) {
-    loop().sockets().transport().close(descriptor(), way_to_close());
+    loop().sockets().transport().close(descriptor(), resets_ || queued_ != 0 ? Closing::reset : Closing::normal);
     set_descriptor(no_descriptor);
   }
   loop().channel_count().fetch_sub(1, std::memory_order_relaxed);
@@ -110,10 +111,11 @@ void ChannelCore::tear_down() noexcept {
   drop_ref();
 }
 
-void ChannelCore::close_if_unowned() {
+void ChannelCore::close_if_unowned(Closing how) {
   Extras& more = extras();
   std::unique_lock guard(lock_);
   more.close_asked = true;
+  more.resets_if_dropped |= how == Closing::reset;
   if (is_owned() || phase() == Phase::closed) return;
   const Ref<Loop> last(last_loop());
   if (!last) owned_.store(true, std::memory_order_release);
@@ -127,9 +129,13 @@ void ChannelCore::close_if_unowned() {
 /// The caller has claimed it, and it is on no loop. Its handlers cannot be told.
 void ChannelCore::close_unowned(std::error_code reason) noexcept {
   terminating_ = true;
+  if (interrupts(reason)) {
+    const std::lock_guard guard(lock_);
+    resets_ |= existing_extras() == nullptr || !existing_extras()->close_asked;
+  }
   note_close_reason(reason);
   begin_closing();
-  close_stray_socket(descriptor(), way_to_close());
+  close_stray_socket(descriptor(), way_to_drop());
   set_descriptor(no_descriptor);
   if (Extras* more = existing_extras()) more->partner = {};
   settle_futures();

@@ -64,6 +64,7 @@ class Connection::Link final : public Handler<ByteView> {
     state->held.append(data);
     if (!context.hold_input(state->held.capacity())) {
       state->held = {};
+      context.hold_input(0);
       state->input_end = Errc::evicted;
       return state->reader.wake();
     }

@@ -69,8 +69,8 @@ class ContextBase {
   void hold_replies(std::size_t bytes) const;
 
   /// Says how much memory this handler keeps for a message that has arrived in part. From 4 KiB up, that counts against
-  /// `EngineLimits::max_queued_bytes`. Returns false if the channel has been evicted. Then free that memory at once:
-  /// the handler's removal is a task away, and the loop may read from hundreds of channels before then.
+  /// `EngineLimits::max_queued_bytes`. Returns false if the channel has been evicted. Then free that memory at once,
+  /// and call again: the handler's removal is a task away, and the loop may read from hundreds of channels before then.
   bool hold_input(std::size_t bytes) const;
 
   /// The peer's FIN calls `on_input_shutdown` whatever the options say, and it is for the handlers to close.

@@ -56,6 +56,7 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
     if (!context.hold_input(held_.capacity() + gathered_bytes()) && !decoding_) {
       held_ = {};
       drop_gathered();
+      context.hold_input(gathered_bytes());
     }
     // Whoever asked for one read wanted a message, and has not had it yet.
     if (std::exchange(progress_, Progress::none) == Progress::starved) context.read();

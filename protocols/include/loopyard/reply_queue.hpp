@@ -62,7 +62,7 @@ class ReplyQueue {
   template <class Context>
   void write(Context& context, Ticket ticket, Part part) {
     if (!backlog_ && is_next(ticket)) [[likely]] {
-      return context.write(std::move(part));
+      return pass_on(context, std::move(part));
     }
     write_slowly(context, ticket, std::move(part));
   }
@@ -156,12 +156,19 @@ class ReplyQueue {
     return backlog_->early[number];
   }
 
+  /// Writes a part of the reply whose turn it is.
+  template <class Context, class Message>
+  void pass_on(Context& context, Message&& part) {
+    begun_ = turn_ + 1;
+    context.write(std::forward<Message>(part));
+  }
+
   template <class Context>
   [[gnu::noinline]] void write_slowly(Context& context, Ticket ticket, Part part) {
     if (is_next(ticket)) {
       backlog_->last_held = 0;
       backlog_->has_progressed = true;
-      return context.write(std::move(part));
+      return pass_on(context, std::move(part));
     }
     EarlyReply& reply = early_reply(ticket);
     const std::size_t bytes = detail::weight_of(part) + sizeof(Item);
@@ -183,7 +190,7 @@ class ReplyQueue {
       context.hold_replies(backlog_->bytes -= entry.mapped().bytes);
       for (Item& item : entry.mapped().items) {
         if (auto* part = std::get_if<0>(&item)) {
-          context.write(std::move(*part));
+          pass_on(context, std::move(*part));
         } else {
           context.confirm(std::get<1>(item));
         }
@@ -227,6 +234,7 @@ class ReplyQueue {
         [this, &context] {
           if (!backlog_ || backlog_->ending == Ending::none) return;
           if (backlog_->has_progressed) return watch_ending(context);
+          if (begun_ > turn_) context.abort();  // an orderly end would pass part of a reply off as the whole
           backlog_->ending = Ending::close;
           abandon(context);
           context.fire_error(Error("a request was still unanswered at the close_timeout of a closing channel"));
@@ -242,6 +250,7 @@ class ReplyQueue {
 
   std::uint64_t issued_ = 0;
   std::uint64_t turn_ = 0;
+  std::uint64_t begun_ = 0;  // one past the latest reply of which anything has been written
   std::unique_ptr<Backlog> backlog_;
   ReplyLimits limits_;
   bool is_held_ = false;

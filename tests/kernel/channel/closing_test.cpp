@@ -262,29 +262,43 @@ TEST_P(Closes, TheDeadlineOfAShutdownCutsOffWhateverIsLeft) {
   }
 }
 
-TEST_P(Closes, AShutdownResetsThePeerForBytesThatNeverReachedTheQueue) {
-  const std::array<std::function<void(OnRead::Context&)>, 3> ways{
-      [](OnRead::Context& context) { context.hold_output(10); },
-      [](OnRead::Context& context) { context.hold_replies(10); },
-      [](OnRead::Context& context) {
-        context.channel().executor().execute([] {});  // which the write must wait behind
-        context.write("unsent");
-      }};
-  for (std::size_t way = 0; way < ways.size(); ++way) {
-    EventLoopGroup& serving = add_group("way" + std::to_string(way));
-    const auto stop = [&serving, owe = ways[way]](OnRead::Context& context, ByteView /*data*/) {
-      // After the last task of the turn, so that the shutdown comes before the next.
-      context.loop().execute_after_turn([&serving, &context, owe] {
-        owe(context);
-        serving.shutdown();
-      });
-    };
-    const Pair pair = connected_pair({.server = {.pipeline = with<OnRead>(stop), .loops = &serving}});
-    pair.client.write("x");
-    await(pair.client.close_future());
-    EXPECT_EQ(pair.client.close_reason(), std::errc::connection_reset) << "way " << way;
+TEST_P(Closes, AShutdownResetsThePeerUnlessTheChannelHadSaidAll) {
+  for (const bool has_said_all : {false, true}) {
+    EventLoopGroup& serving = add_group(has_said_all ? "finished" : "unfinished");
+    const Pair pair = connected_pair({{.loops = &serving}, {{.allow_half_closure = true}}});
+    pair.server.write("perhaps the first part");
+    if (has_said_all) pair.server.close();
+    ASSERT_TRUE(receives(pair.client, "perhaps the first part"));
+    on_loop(pair.server, [] {});
+    serving.shutdown();
     await(serving.termination_future());
+
+    ASSERT_TRUE(sees(pair.client, "input_shutdown"));
+    await(pair.client.close());
+    EXPECT_EQ(pair.client.close_reason() == std::errc::connection_reset, !has_said_all);
   }
+}
+
+TEST_P(Closes, AChannelWithNoLoopResetsThePeerOnlyForBytesThatItDropsOrAnAbort) {
+  auto peers_reason_after = [&, count = 0](const std::function<void(const Channel&)>& last_use) mutable {
+    EventLoopGroup& ending = add_group("ending" + std::to_string(++count));
+    std::optional<Pair> pair = connected_pair({.server = {.loops = &ending}});
+    const End client = pair->client;
+    await(pair->server.deregister());
+    await(ending.shutdown_gracefully(0s));
+    // On a loop, since only a transport can close a simulated socket.
+    await(group()[0].submit([&] {
+      last_use(pair->server);
+      pair.reset();
+    }));
+    await(client.close_future());
+    return client.close_reason();
+  };
+  const auto reset = std::errc::connection_reset;
+  EXPECT_FALSE(peers_reason_after([](const Channel& channel) { channel.close(); }));
+  EXPECT_EQ(peers_reason_after([](const Channel& channel) { channel.abort(); }), reset);
+  EXPECT_EQ(peers_reason_after([](const Channel& channel) { channel.write("dropped with the handle"); }), reset);
+  EXPECT_EQ(peers_reason_after([](const Channel& channel) { channel.write("late"), channel.close(); }), reset);
 }
 
 TEST_P(Closes, DroppingEveryHandleClosesNothing) {

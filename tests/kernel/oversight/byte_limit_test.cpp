@@ -281,6 +281,20 @@ TEST_P(ByteLimitOnThreads, CountsWritesThatOtherThreadsPileUpForALoop) {
   EXPECT_EQ(log().lines(LogLevel::warning).size(), 1U) << "one warning serves for all";
 }
 
+TEST_P(ByteLimitOnThreads, SparesTheWritesThatCameBeforeThePileGrewTooLarge) {
+  EventLoop& behind = add_group("behind")[0];
+  const Pair early = connected_pair({.server = {.loops = &behind}});
+  const Pair late = slow_pair(behind);
+  const std::string piece(200'000, 'x');
+  {
+    const Hold held(behind);
+    early.server.write(piece);
+    late.server.write(std::string(2 * limit, 'x'));
+  }
+  await(late.server.close_future());
+  EXPECT_TRUE(receives(early.client, piece));
+}
+
 TEST(DefaultByteLimit, IsAPartOfTheMachinesMemory) {
   const auto machine = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   EXPECT_THAT(Engine().limits().max_queued_bytes, AllOf(::testing::Gt(megabyte), ::testing::Le(machine / 4)));

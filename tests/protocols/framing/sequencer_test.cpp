@@ -175,6 +175,17 @@ TEST_F(Sequencer, ACloseGivesUpOnlyOnAReplyThatMakesNoProgress) {
   run_for(21s);
   EXPECT_FALSE(server.is_open());
   EXPECT_TRUE(log().contains("close_timeout"));
+  EXPECT_TRUE(client->was_reset) << "the reply is not whole";
+}
+
+TEST_F(Sequencer, ACloseThatGivesUpBetweenRepliesIsOrderly) {
+  start("\n\n", {.close_timeout = 10s});
+  client->channel().shutdown_output();
+  answer(0, "A");
+  run_for(21s);
+  EXPECT_FALSE(server.is_open());
+  EXPECT_EQ(client->heard(), "A");
+  EXPECT_TRUE(client->saw_fin);
 }
 
 struct Pipelining : OnTransport {
