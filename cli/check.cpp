@@ -2,6 +2,8 @@
 #include <chrono>
 #include <optional>
 
+#include <loopyard/group_host.hpp>
+
 #include "commands.hpp"
 #include "deployment.hpp"
 #include "output.hpp"
@@ -9,14 +11,16 @@
 namespace loopyard::cli {
 namespace {
 
-/// No error, since a manifest may be meant for other systems too. But one that was never tried may be misspelt.
-void warn_of_missing_fallbacks(const GroupEntry& group, const std::vector<PluginInfo>& plugins) {
-  for (const PluginChoice& choice : group.options.transport.candidates) {
-    const auto is_it = [&](const PluginInfo& one) {
-      return one.kind == PluginKind::transport && one.name == choice.name;
-    };
-    if (group.has_transport() && std::ranges::none_of(plugins, is_it)) {
-      complain("warning: {} names the transport {:?}, and there is none of that name here", group.place, choice.name);
+/// Tries the transports that come after the chosen one, where a misspelling would otherwise lie until it is needed.
+/// One that fails is no error, since a manifest may be meant for other systems too.
+void try_fallbacks(const Engine& engine, const GroupEntry& group) {
+  const std::vector<PluginChoice>& all = group.options.transport.candidates;
+  const auto chosen = std::ranges::find(all, engine.group(group.name).transport_name(), &PluginChoice::name);
+  for (auto later = std::ranges::next(chosen, 1, all.end()); later != all.end(); ++later) {
+    try {
+      static_cast<void>(engine.plugin_source().transport(*later));
+    } catch (const Error& error) {
+      complain("warning: {} has a fallback that cannot be used here: {}", group.place, error.what());
     }
   }
 }
@@ -25,8 +29,7 @@ void warn_of_missing_fallbacks(const GroupEntry& group, const std::vector<Plugin
 
 int check_manifest(const std::filesystem::path& manifest_file) {
   const Deployment deployment(manifest_file);
-  const std::vector<PluginInfo> plugins = deployment.engine.plugins();
-  for (const GroupEntry& group : deployment.manifest.groups) warn_of_missing_fallbacks(group, plugins);
+  for (const GroupEntry& group : deployment.manifest.groups) try_fallbacks(deployment.engine, group);
   for (std::size_t i = 0; i < deployment.entrances.size(); ++i) {
     const ServerEntry& server = deployment.manifest.servers[i];
     say("{}{} would listen on {} (boss: {}, workers: {}{})", server.service, deployment.entrances[i].description(),

@@ -40,7 +40,8 @@ int run(int argc, char** argv) {
   auto* serve = app.add_subcommand("serve", "Run a manifest's servers");
   serve->add_option("MANIFEST", file, "A JSON file")->required();
   serve->add_option("--drain-timeout", drain_timeout, "Seconds that connections get to finish")
-      ->check(whole_number & CLI::Range(0, 86'400))
+      ->check(whole_number)
+      ->check(CLI::Range(0, 86'400))
       ->capture_default_str();
   serve->footer(
       "SIGHUP applies the edited manifest. SIGTERM and SIGINT drain and exit. With an admin server, SIGTERM first\n"
@@ -61,7 +62,8 @@ int run(int argc, char** argv) {
   verify->add_option("FILE", file, "transport-NAME.so or chooser-NAME.so")->required();
   verify->add_option("--options", options, "The plugin's options, as a JSON object");
   verify->add_option("--timeout", deadline, "Seconds that each check may take")
-      ->check(whole_number & CLI::Range(1, 86'400))
+      ->check(whole_number)
+      ->check(CLI::Range(1, 86'400))
       ->capture_default_str();
 
   try {

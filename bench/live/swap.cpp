@@ -115,7 +115,7 @@ void measure(Shared& shared, const CommandLine& line, std::size_t connections) {
 
   // A timer that is always about to be due runs once a turn, so its longest gap is the longest turn.
   Clock::time_point last_tick = Clock::now();
-  Clock::duration last_cpu_time{};
+  Clock::duration last_cpu_time = group.submit(thread_cpu_time).get();
   Turn longest;
   const auto probe = group.schedule_with_fixed_delay(
       [&] {
