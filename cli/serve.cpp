@@ -90,7 +90,8 @@ void drain(const Signals& signals, Engine& engine, std::chrono::seconds timeout)
     deadline = {};
     engine.shutdown_gracefully(Duration::zero(), Duration::zero());
   }
-  if (std::chrono::steady_clock::now() >= deadline) say("the drain was cut short, and what was unfinished was reset");
+  if (std::chrono::steady_clock::now() >= deadline)
+    say("the drain's time is up, and any connection that was left is reset");
   say("stopped");
 }
 

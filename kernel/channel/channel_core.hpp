@@ -169,6 +169,7 @@ class ChannelCore : public ChannelPort, public Socket {
     if (const std::size_t now = holding(); now != before) loop().backlog().change(before, now);
   }
 
+  void note_lost_output() noexcept { resets_ = true; }
   void stop_taking_writes() noexcept;
   [[nodiscard]] bool takes_writes() const noexcept { return takes_writes_.load(std::memory_order_relaxed); }
   void begin_closing() noexcept;

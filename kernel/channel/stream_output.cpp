@@ -100,6 +100,7 @@ void Stream::account(std::size_t count, Errno error) noexcept {
     sending().error = errno_code(error);
     sending_->outbox.consume(unsent(), loop().output_pool());
     output_ = Output::failed;
+    note_lost_output();
     stop_taking_writes();
     defer();
   }

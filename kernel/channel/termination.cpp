@@ -27,8 +27,11 @@ void ChannelCore::drain() noexcept {
 }
 
 void ChannelCore::cut_off() noexcept {
-  settle_output();
-  terminate(phase() == Phase::closing && queued_ == 0 ? std::error_code() : Errc::loop_shut_down);
+  // In its turn, since a close may be on its way.
+  act([this] {
+    settle_output();
+    terminate(phase() == Phase::closing && queued_ == 0 ? std::error_code() : Errc::loop_shut_down);
+  });
 }
 
 /// Whether an end for `reason` comes before the handlers have said that they have written all.
@@ -38,7 +41,7 @@ void ChannelCore::terminate(std::error_code reason, Closing how) noexcept {
   if (terminating_) return;
   recount([this] { terminating_ = true; });
   count_leftovers();
-  resets_ = how == Closing::reset || interrupts(reason);
+  resets_ |= how == Closing::reset || interrupts(reason);
   note_close_reason(reason);
   if (reason == Errc::evicted) loop().backlog().count_eviction();
   if (reason == Errc::too_much_queued || reason == Errc::write_stalled || reason == Errc::evicted) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <exception>
 #include <memory>
 #include <optional>
 
@@ -12,6 +13,14 @@ void detail::ConnectionState::suspend(Waiter& waiter, CallStack& stack, Duration
   waiter.stack = &stack;
   waiter.is_taken = true;
   written_unbroken = 0;
+  if (owes_draining) drain_if_idle();
+}
+
+/// A session is between requests when it waits for the first byte of the next.
+void detail::ConnectionState::drain_if_idle() {
+  if (context == nullptr || reader.stack == nullptr || available() != 0 || writer.is_taken) return;
+  owes_draining = false;
+  context->fire_draining();
 }
 
 void detail::ConnectionState::arm(Waiter& waiter) {
@@ -100,6 +109,12 @@ class Connection::Link final : public Handler<ByteView> {
     state_->writer.wake();
   }
 
+  void on_draining(Context& context) override {
+    if (!state_ || !state_->has_session) return context.fire_draining();
+    state_->owes_draining = true;
+    state_->drain_if_idle();
+  }
+
   void on_unregistered(Context& context) override {
     let_go(context.channel().is_active() ? Errc::not_registered : Errc::channel_closed);
     context.fire_unregistered();
@@ -108,10 +123,24 @@ class Connection::Link final : public Handler<ByteView> {
   void on_removed(Context& /*context*/) override { let_go(Errc::channel_closed); }
 
  private:
-  static Coroutine<> run(Connection connection, Session session) { co_await session(connection); }
+  /// A shutdown cancels a session that sleeps, perhaps in the middle of a reply.
+  struct ResetIfCancelled {
+    ~ResetIfCancelled() {
+      if (state != nullptr && state->loop->is_shutting_down() && std::uncaught_exceptions() == 0)
+        state->channel.abort();
+    }
+    State* state;
+  };
+
+  static Coroutine<> run(Connection connection, Session session) {
+    ResetIfCancelled guard{connection.state_.get()};
+    co_await session(connection);
+    guard.state = nullptr;
+  }
 
   void start_session() {
     if (!session_ || !state_) return;
+    state_->has_session = true;
     const Future<void> ended = spawn(*state_->loop, run, Connection(state_), std::exchange(session_, {}));
     ended.add_listener([](const Future<void>& outcome) {
       if (!outcome.is_cancelled()) outcome.get();  // the loop logs what this throws

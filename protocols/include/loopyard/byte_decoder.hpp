@@ -71,7 +71,9 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   }
 
   void on_removed(Context& context) override {
-    if (!decoding_) pass_held_on(context);
+    if (decoding_) return;
+    pass_held_on(context);
+    drop_gathered();  // a retained context can keep this handler for long
   }
 
  protected:
@@ -85,7 +87,8 @@ class ByteDecoder : public BasicHandler<ByteView, To, Takes, Writes> {
   /// engine's `max_queued_bytes`, as the bytes that are held for it do.
   [[nodiscard]] virtual std::size_t gathered_bytes() const noexcept { return 0; }
 
-  /// Frees that memory, as the channel has been evicted. `decode` is not running, and is not called again.
+  /// Frees that memory, as the channel has been evicted or the decoder removed. `decode` is not running, and is not
+  /// called again.
   virtual void drop_gathered() noexcept {}
 
   /// Passes `message` on, and returns whether more may follow now.

@@ -267,10 +267,13 @@ TEST_P(Closes, AShutdownResetsThePeerUnlessTheChannelHadSaidAll) {
     EventLoopGroup& serving = add_group(has_said_all ? "finished" : "unfinished");
     const Pair pair = connected_pair({{.loops = &serving}, {{.allow_half_closure = true}}});
     pair.server.write("perhaps the first part");
-    if (has_said_all) pair.server.close();
     ASSERT_TRUE(receives(pair.client, "perhaps the first part"));
-    on_loop(pair.server, [] {});
-    serving.shutdown();
+    // After the last task of a turn, so that the shutdown finds the close still on its way.
+    serving[0].execute_after_turn([&serving, has_said_all, server = pair.server] {
+      server.executor().execute([] {});
+      if (has_said_all) server.close();
+      serving.shutdown();
+    });
     await(serving.termination_future());
 
     ASSERT_TRUE(sees(pair.client, "input_shutdown"));

@@ -193,6 +193,38 @@ TEST_F(CoroutineFlow, AConnectThrowsWhenRefusedOrLate) {
   EXPECT_EQ(network().open_sockets(), 0U);
 }
 
+TEST_F(CoroutineFlow, ADrainClosesASessionBetweenRequestsAndResetsOneThatItCancels) {
+  EventLoopGroup& servers = add_group("servers");
+  const Promise<void> second_part;
+  const auto session = [ready = second_part.future()](Connection& connection) -> Coroutine<> {
+    while (const Received request = co_await connection.read()) {
+      const bool sleeps = request.bytes == "sleep";
+      co_await connection.write("first ");
+      if (sleeps) co_await sleep_for(1h);
+      co_await ready;
+      co_await connection.write("second");
+    }
+  };
+  const auto serve = [session](Pipeline& pipeline) { Connection::serve(pipeline, session); };
+  const Address address = ServerBootstrap(servers).child_pipeline(serve).bind("127.0.0.1:0").get().local_address();
+  const Peer& idle = connect(address);
+  Peer& busy = connect(address);
+  Peer& sleeping = connect(address);
+  busy.channel().write("wait");
+  sleeping.channel().write("sleep");
+  ASSERT_TRUE(hears(busy, "first ") && hears(sleeping, "first "));
+
+  servers.shutdown_gracefully(0s, 1min);
+  run_for(1s);
+  EXPECT_TRUE(idle.saw_fin);
+  EXPECT_TRUE(sleeping.was_reset);
+  EXPECT_FALSE(busy.saw_fin || busy.was_reset);
+  second_part.set_success();
+  run_for(1s);
+  EXPECT_EQ(busy.heard(), "first second");
+  EXPECT_TRUE(busy.saw_fin);
+}
+
 TEST_F(CoroutineFlow, WhatASessionThrowsIsLoggedAndClosesItsChannel) {
   Peer& client = connect(listen([](Pipeline& pipeline) {
     Connection::serve(pipeline, [](Connection& connection) -> Coroutine<> {

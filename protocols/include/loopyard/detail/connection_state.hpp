@@ -28,6 +28,7 @@ struct ConnectionState final : RefCounted {
   void suspend(Waiter& waiter, CallStack& stack, Duration timeout);
   void arm(Waiter& waiter);
   void hold_reading(bool on);
+  void drain_if_idle();
 
   Channel channel;
   EventLoop* loop = nullptr;
@@ -42,6 +43,8 @@ struct ConnectionState final : RefCounted {
   std::error_code input_end;
   bool holds_reading = false;
   bool is_output_shut = false;
+  bool has_session = false;
+  bool owes_draining = false;
 };
 
 }  // namespace loopyard::detail
