@@ -32,8 +32,9 @@ long resident_kib() {
 
 void Footprint::prepare_environment() {
   // The C library counts its threads' caches as in use, and trims only its first arena fully. Huge pages would move
-  // resident memory in steps of 2 MiB.
-  ::setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1", 1);
+  // resident memory in steps of 2 MiB. It would also swing with how much of each buffer happens to have been touched,
+  // so `perturb` fills them all.
+  ::setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.malloc.perturb=165", 1);
   ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
