@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -12,6 +14,14 @@ extern "C" const char* __tsan_default_suppressions() {
          "race:std::runtime_error::~runtime_error\n"
          "race:std::logic_error::~logic_error\n";
 }
+
+#ifdef __SANITIZE_THREAD__
+// The library's own reaches `free` by tail calls, and so leaves no frame for the suppression to match.
+extern "C" [[gnu::visibility("default")]] void __cxa_end_catch() {
+  static const auto real = reinterpret_cast<void (*)()>(::dlsym(RTLD_NEXT, "__cxa_end_catch"));
+  real();
+}
+#endif
 
 int main(int argc, char** argv) {
   // Tests start threads, so a death test must start afresh rather than in a forked copy of them.
