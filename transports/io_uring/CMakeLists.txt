@@ -2,6 +2,12 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()
 
+# liburing maps its rings by raw system calls, which ThreadSanitizer does not see. A ring at the address of an earlier
+# one then seems to race with it. Only its loop's thread enters a transport, and its calls to the C library are checked.
+if(LOOPYARD_SANITIZE MATCHES "thread")
+  add_compile_options(-fno-sanitize=thread)
+endif()
+
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(LOOPYARD_LIBURING QUIET liburing>=2.3)
