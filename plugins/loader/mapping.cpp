@@ -18,12 +18,25 @@
 namespace loopyard::host {
 namespace {
 
+/// The system's loader has a lock of its own. ThreadSanitizer cannot see that one, so it is shown this.
+[[nodiscard]] std::unique_lock<std::mutex> lock_loader() {
+#ifdef __SANITIZE_THREAD__
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+#else
+  return {};
+#endif
+}
+
 /// The copy's name stays taken until the library has gone.
 struct Mapping {
   ~Mapping() {
-    library.unload();
     const auto listener = log.lock();
-    if (!listener || !copy->is_loaded()) return;
+    {
+      const auto lock = lock_loader();
+      library.unload();
+      if (!listener || !copy->is_loaded()) return;
+    }
     listener->write(LogLevel::warning,
                     fmt::format("{} stays in memory after its last use; build it with loopyard_add_plugin, and give it "
                                 "no thread_local that has a destructor",
@@ -79,6 +92,7 @@ std::shared_ptr<Mapping> map(const Image& image) {
   auto mapping = std::make_shared<Mapping>();
   mapping->copy = PrivateCopy::of(image);
   try {
+    const auto lock = lock_loader();
     mapping->library.load(mapping->copy->path(), mode::rtld_now | mode::rtld_local);
   } catch (const std::system_error& error) {
     throw Error(fmt::format("{} cannot be loaded: {}. Install what it links to, or rebuild it here",
