@@ -74,8 +74,9 @@ class SystemSoak {
   }
 
  private:
-#ifdef LOOPYARD_CHECKS_DYNAMIC_TYPES
-  // UBSan opens a pipe to check an object's type, so at the limit it rejects sound objects.
+#if defined(LOOPYARD_CHECKS_DYNAMIC_TYPES) || defined(__SANITIZE_THREAD__)
+  // UBSan opens a pipe to check an object's type, so at the limit it rejects sound objects. TSan opens files to name a
+  // stack's frames, so at the limit its suppressions match nothing.
   static constexpr bool has_shortages = false;
 #else
   static constexpr bool has_shortages = true;
